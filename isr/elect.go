@@ -1,0 +1,174 @@
+package isr
+
+import "github.com/gokraft/gokraft/metadata"
+
+// Mode is how far an election may go to find a leader.
+type Mode int8
+
+const (
+	// Online keeps a working leader, and replaces a lost one by a replica that has all acknowledged data.
+	Online Mode = iota
+	// Preferred is like Online, but gives leadership to the first replica whenever that is safe.
+	Preferred
+	// Unclean is like Online, but would sooner lose data than leave the partition offline.
+	Unclean
+)
+
+// Policy is the settings that bear on an election. The zero value is Kafka's default.
+type Policy struct {
+	// MinISR is the result of [EffectiveMinISR]. It decides who stays eligible after leaving
+	// the ISR, and never prevents an election.
+	MinISR int
+	// DisableELR keeps no eligible leader replicas. The last in-sync replica then stays in the ISR, dead or alive.
+	DisableELR bool
+	// ForbidLastKnownLeader leaves a partition offline sooner than elect a last leader that may have lost data.
+	ForbidLastKnownLeader bool
+	// Stateless says that replicas hold no data, so that every live one is in sync.
+	Stateless bool
+}
+
+// EffectiveMinISR caps min.insync.replicas at the number of replicas, since no ISR can be larger.
+func EffectiveMinISR(configured, replicas int) int { return min(configured, replicas) }
+
+// Election is the question put to [Elect].
+type Election struct {
+	// Current is the partition as it is stored.
+	Current metadata.Partition
+	// Proposed is a copy of Current with the change that is asked for, if any: another ISR,
+	// replica list, reassignment, directory or recovery state.
+	Proposed metadata.Partition
+	Mode     Mode
+	Policy   Policy
+	// Obstacle tells what keeps a replica's broker from leading. It returns [None] for a healthy one.
+	Obstacle func(replica metadata.NodeID) Obstacle
+	// LostData names a broker that has just restarted without a clean shutdown.
+	LostData metadata.Optional[metadata.NodeID]
+}
+
+// Outcome is the answer of [Elect].
+type Outcome struct {
+	// Partition is the state to store, with its new epochs. It equals Current if nothing changed.
+	Partition metadata.Partition
+	Explanation
+}
+
+// Elect decides the next state of a partition.
+func Elect(e Election) Outcome {
+	next := e.Proposed
+	if e.Policy.Stateless {
+		next.ISR = next.Replicas.Filter(e.healthy)
+	}
+	completeReassignment(&next)
+	next.ELR = e.eligibleReplicas(next.ISR)
+
+	var why Explanation
+	next.Leader, why.Rule = e.chooseLeader(&next)
+	why.Risk = e.risk(&next, why.Rule)
+	if why.Rule != Incumbent || e.Mode == Preferred {
+		why.PassedOver = e.passedOver(&next)
+	}
+
+	e.seatLeader(&next, why.Rule)
+	e.rememberLastLeader(&next)
+	e.advanceEpochs(&next)
+	return Outcome{next, why}
+}
+
+func (e *Election) healthy(replica metadata.NodeID) bool { return e.Obstacle(replica) == None }
+
+func (e *Election) keepsELR() bool { return !e.Policy.DisableELR && !e.Policy.Stateless }
+
+// eligibleReplicas returns the next ELR. While the ISR is under its minimum the high watermark
+// stands still, so a replica that leaves it then can miss nothing that gets acknowledged. Once
+// the ISR is large enough the watermark moves on, and that guarantee ends.
+func (e *Election) eligibleReplicas(isr metadata.Nodes) metadata.Nodes {
+	if !e.keepsELR() || isr.Len() >= max(e.Policy.MinISR, 1) {
+		return metadata.Nodes{}
+	}
+	eligible := e.Current.ELR.Union(e.Current.ISR).Minus(isr)
+	if e.LostData.Set {
+		eligible = eligible.Without(e.LostData.Value)
+	}
+	if eligible.Sorted() == e.Current.ELR.Sorted() {
+		return e.Current.ELR // it is a set: another order is no change
+	}
+	return eligible.Sorted()
+}
+
+// chooseLeader tries the rules from the safest to the most desperate.
+func (e *Election) chooseLeader(p *metadata.Partition) (metadata.NodeID, Rule) {
+	// The candidates are those known to hold every acknowledged record.
+	candidates, rule := p.ISR, InSync
+	if p.ISR.Len() == 0 {
+		candidates, rule = p.ELR, Eligible
+	}
+	fit := func(replica metadata.NodeID) bool {
+		return candidates.Contains(replica) && p.Replicas.Contains(replica) && e.healthy(replica)
+	}
+
+	if e.Mode == Preferred && p.Replicas.Len() > 0 && fit(p.Replicas.At(0)) {
+		return p.Replicas.At(0), PreferredReplica
+	}
+	if fit(e.Current.Leader) {
+		return e.Current.Leader, Incumbent
+	}
+	// Replica order decides, not the length of a log: the controller never sees the logs.
+	for replica := range p.Replicas.All() {
+		if fit(replica) {
+			return replica, rule
+		}
+	}
+
+	// Nobody is sure to have everything. The last leader had, until it crashed and perhaps lost
+	// what it had not flushed. Kafka elects it even where unclean election is off.
+	if last := e.Current.LastKnownELR; candidates.Len() == 0 && last.Len() == 1 && e.keepsELR() {
+		allowed := !e.Policy.ForbidLastKnownLeader || e.Mode == Unclean
+		if allowed && p.Replicas.Contains(last.At(0)) && e.healthy(last.At(0)) {
+			return last.At(0), LastKnownLeader
+		}
+	}
+	if e.Mode == Unclean {
+		for replica := range p.Replicas.All() {
+			if e.healthy(replica) {
+				return replica, AnyReplica
+			}
+		}
+	}
+	return metadata.NoLeader, Nobody
+}
+
+// seatLeader makes the ISR and the ELR agree with the choice.
+func (e *Election) seatLeader(p *metadata.Partition, rule Rule) {
+	switch {
+	case rule == LastKnownLeader || rule == AnyReplica:
+		// Its log is now the truth, and nobody else is known to match it.
+		p.ISR, p.ELR, p.Recovery = metadata.NodesOf(p.Leader), metadata.Nodes{}, metadata.Recovering
+	case p.ELR.Contains(p.Leader):
+		p.ISR, p.ELR = metadata.NodesOf(p.Leader), p.ELR.Without(p.Leader)
+	case p.ISR.Len() == 0 && e.Policy.DisableELR && !e.Policy.Stateless:
+		// Without an ELR, the ISR is the only record of who may lead again.
+		p.ISR = e.Current.ISR
+	}
+}
+
+// rememberLastLeader notes who led when the ISR ran out, and forgets it once somebody leads.
+func (e *Election) rememberLastLeader(p *metadata.Partition) {
+	switch {
+	case p.Leader != metadata.NoLeader || !e.keepsELR():
+		p.LastKnownELR = metadata.Nodes{}
+	case p.ISR.Len() == 0 && e.Current.ISR.Len() > 0 && p.LastKnownELR.Len() == 0:
+		p.LastKnownELR = metadata.NodesOf(e.Current.Leader)
+	}
+}
+
+// advanceEpochs lets everyone tell the new state from the old. A removed replica must stop
+// fetching just as a deposed leader must stop writing, so both raise the leader epoch.
+func (e *Election) advanceEpochs(p *metadata.Partition) {
+	if *p == e.Current {
+		return
+	}
+	p.PartitionEpoch++
+	if p.Leader != e.Current.Leader || e.Current.Replicas.Minus(p.Replicas).Len() > 0 {
+		p.LeaderEpoch++
+	}
+}

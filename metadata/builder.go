@@ -1,0 +1,240 @@
+package metadata
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+)
+
+// Builder applies batches to an image, to make the next one. It is for one goroutine, but
+// any number of builders may start from the same image.
+type Builder struct {
+	last *Image // what Image returned last
+	next Image  // a copy of last, being edited
+
+	edits  map[TopicID]*topicEdit
+	recent *topicEdit // consecutive records mostly concern one topic
+	packer packer
+	err    error
+}
+
+// NewBuilder returns a builder that continues from an image.
+func NewBuilder(from *Image) *Builder {
+	b := new(Builder)
+	b.continueFrom(from)
+	return b
+}
+
+func (b *Builder) continueFrom(image *Image) {
+	b.last, b.next = image, *image
+	b.next.generation = new(generation)
+	b.edits, b.recent = nil, nil
+}
+
+// Apply applies the batch that comes next in the log. It keeps no reference to the records.
+//
+// A batch that does not fit the state is an error. The builder then drops all that it applied
+// since the last call of Image, and refuses further batches.
+func (b *Builder) Apply(batch Batch) error {
+	if b.err != nil {
+		return b.err
+	}
+	if batch.BaseOffset != b.next.next {
+		return b.fail(fmt.Errorf("a batch at offset %d cannot follow offset %d", batch.BaseOffset, b.next.next-1))
+	}
+	if err := b.applyRecords(batch); err != nil {
+		return b.fail(err)
+	}
+	b.next.next, b.next.epoch, b.next.timestamp = batch.NextOffset(), batch.Epoch, batch.Time.UnixMilli()
+	return nil
+}
+
+func (b *Builder) fail(err error) error {
+	b.continueFrom(b.last)
+	b.err = err
+	return err
+}
+
+// Image returns the state after the batches applied so far. The builder can go on afterwards.
+func (b *Builder) Image() *Image {
+	if b.next.next != b.last.next {
+		b.freeze()
+	}
+	return b.last
+}
+
+func (b *Builder) freeze() {
+	image := b.next
+	touched := make([]string, 0, len(b.edits))
+	for _, edit := range b.edits {
+		edit.trim()
+		touched = append(touched, edit.topic.name)
+	}
+	image.trail = b.last.trail.extend(b.last.generation, touched)
+	b.continueFrom(&image)
+}
+
+func (b *Builder) applyRecords(batch Batch) error {
+	for i, r := range batch.Records {
+		if err := b.applyRecord(r); err != nil {
+			return fmt.Errorf("cannot apply %s at offset %d: %w", RecordText(r), batch.BaseOffset+Offset(i), err)
+		}
+	}
+	return nil
+}
+
+func (b *Builder) applyRecord(record Record) error {
+	im, g := &b.next, b.next.generation
+	switch r := record.(type) {
+	case *PartitionChangeRecord:
+		return b.changePartition(r)
+	case *PartitionRecord:
+		return b.putPartition(r)
+	case *TopicRecord:
+		return b.createTopic(r)
+	case *RemoveTopicRecord:
+		return b.removeTopic(r)
+	case *ClearElrRecord:
+		return b.clearELR(r)
+
+	case *RegisterBrokerRecord:
+		im.brokers.set(g, r.Broker, brokerOf(r))
+	case *BrokerRegistrationChangeRecord:
+		return b.changeBroker(r)
+	case *FenceBrokerRecord:
+		return b.changeBroker(&BrokerRegistrationChangeRecord{Broker: r.Broker, Epoch: r.Epoch, Fenced: SwitchOn})
+	case *UnfenceBrokerRecord:
+		return b.changeBroker(&BrokerRegistrationChangeRecord{Broker: r.Broker, Epoch: r.Epoch, Fenced: SwitchOff})
+	case *UnregisterBrokerRecord:
+		if _, err := b.broker(r.Broker, r.Epoch); err != nil {
+			return err
+		}
+		im.brokers.delete(g, r.Broker)
+
+	case *ConfigRecord:
+		b.setConfig(r)
+	case *FeatureLevelRecord:
+		b.setFeature(r)
+	case *ProducerIdsRecord:
+		if r.Next <= im.producerIDs {
+			return fmt.Errorf("producer ids below %d are already handed out", im.producerIDs)
+		}
+		im.producerIDs = r.Next
+
+	case *AccessControlEntryRecord:
+		return b.addACL(r)
+	case *RemoveAccessControlEntryRecord:
+		return b.removeACL(r)
+	case *ClientQuotaRecord:
+		b.setQuota(r)
+	case *UserScramCredentialRecord:
+		im.credentials.set(g, credentialKey(r.User, r.Mechanism), new(r.clone()))
+	case *RemoveUserScramCredentialRecord:
+		im.credentials.delete(g, credentialKey(r.User, r.Mechanism))
+	case *DelegationTokenRecord:
+		im.tokens.set(g, r.TokenID, r.clone())
+	case *RemoveDelegationTokenRecord:
+		im.tokens.delete(g, r.TokenID)
+
+	case *RegisterControllerRecord:
+		im.controllers.set(g, r.Controller, r.clone())
+	case *UnregisterControllerRecord:
+		im.controllers.delete(g, r.Controller)
+	case *KRaftVersionRecord:
+		im.kraftVersion = r.Version
+	case *VotersRecord:
+		im.voters = cloneVoters(r.Voters)
+
+	case *AbortTransactionRecord:
+		// A transaction's records are applied as they come, which is right for all that complete.
+		return errors.New("aborted transactions are not supported")
+	}
+	return nil // the remaining types mark a place in the log, and change no state
+}
+
+func (b *Builder) broker(id NodeID, epoch BrokerEpoch) (Broker, error) {
+	broker, ok := b.next.Broker(id)
+	switch {
+	case !ok:
+		return broker, errors.New("no such broker")
+	case broker.Epoch != epoch:
+		return broker, fmt.Errorf("the broker's epoch is %d", broker.Epoch)
+	}
+	return broker, nil
+}
+
+func (b *Builder) changeBroker(r *BrokerRegistrationChangeRecord) error {
+	broker, err := b.broker(r.Broker, r.Epoch)
+	if err != nil {
+		return err
+	}
+	broker.Fenced = r.Fenced.applyTo(broker.Fenced)
+	broker.InControlledShutdown = r.InControlledShutdown.applyTo(broker.InControlledShutdown)
+	if r.Directories.Len() > 0 {
+		broker.Directories = r.Directories
+	}
+	if r.Cordoned.Set {
+		broker.Cordoned = r.Cordoned
+	}
+	b.next.brokers.set(b.next.generation, r.Broker, &broker)
+	return nil
+}
+
+func (b *Builder) setFeature(r *FeatureLevelRecord) {
+	if r.Level == 0 {
+		b.next.features.delete(b.next.generation, r.Name)
+	} else {
+		b.next.features.set(b.next.generation, r.Name, r.Level)
+	}
+}
+
+func (b *Builder) setConfig(r *ConfigRecord) {
+	key := r.Resource.key()
+	old, _ := b.next.configs.get(key)
+	if configs := withEntry(old, r.Name, r.Value); len(configs) == 0 {
+		b.next.configs.delete(b.next.generation, key)
+	} else {
+		b.next.configs.set(b.next.generation, key, configs)
+	}
+}
+
+func (b *Builder) setQuota(r *ClientQuotaRecord) {
+	key := quotaKey(r.Entity)
+	old, _ := b.next.quotas.get(key)
+	if limits := withEntry(old.Values, r.Key, Optional[float64]{r.Value, !r.Remove}); len(limits) == 0 {
+		b.next.quotas.delete(b.next.generation, key)
+	} else {
+		b.next.quotas.set(b.next.generation, key, Quota{sortedEntity(r.Entity), limits})
+	}
+}
+
+// withEntry returns a copy of old with one entry set or, if value is absent, deleted.
+func withEntry[V any](old map[string]V, key string, value Optional[V]) map[string]V {
+	entries := make(map[string]V, len(old)+1)
+	maps.Copy(entries, old)
+	delete(entries, key)
+	if value.Set {
+		entries[key] = value.Value
+	}
+	return entries
+}
+
+func (b *Builder) addACL(r *AccessControlEntryRecord) error {
+	if _, taken := b.next.aclKeys.get(string(r.ID[:])); taken {
+		return errors.New("that id is taken")
+	}
+	key := aclKey(r)
+	b.next.aclKeys.set(b.next.generation, string(r.ID[:]), key)
+	b.next.acls.set(b.next.generation, key, *r)
+	return nil
+}
+
+func (b *Builder) removeACL(r *RemoveAccessControlEntryRecord) error {
+	key, ok := b.next.aclKeys.get(string(r.ID[:]))
+	if !ok {
+		return errors.New("no such ACL")
+	}
+	b.next.aclKeys.delete(b.next.generation, string(r.ID[:]))
+	b.next.acls.delete(b.next.generation, key)
+	return nil
+}

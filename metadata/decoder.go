@@ -1,0 +1,152 @@
+package metadata
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+)
+
+var errCutShort = errors.New("it is cut short")
+
+// decoder reads Kafka's flexible encoding. What it yields shares no memory with its input.
+type decoder struct {
+	in      kbin.Reader
+	version int16
+	tags    tagCursor
+	err     error
+}
+
+// tagCursor walks the tagged fields at the end of the struct being read.
+type tagCursor struct {
+	started bool
+	left    uint32 // tags whose number is still unread
+	pending bool   // number is read, and its payload is not
+	number  uint32
+	open    bool // a payload is being read
+	after   int  // bytes of input that follow the open payload
+}
+
+func (d *decoder) since(version int16) bool { return d.version >= version }
+
+func (d *decoder) ok() bool { return d.err == nil && d.in.Ok() }
+
+func (d *decoder) fail(format string, name string) {
+	if d.ok() {
+		d.err = fmt.Errorf(format, name)
+	}
+}
+
+func (d *decoder) tag(number uint32, _ bool) bool {
+	for d.nextTag() && d.tags.number <= number {
+		if d.tags.number == number {
+			size := int(d.in.Uvarint())
+			d.tags.pending, d.tags.open, d.tags.after = false, true, len(d.in.Src)-size
+			return true
+		}
+		d.skipTag()
+	}
+	return false
+}
+
+// nextTag reports whether a tag is left, and puts its number in the cursor.
+func (d *decoder) nextTag() bool {
+	if !d.tags.started {
+		d.tags.started, d.tags.left = true, d.in.Uvarint()
+	}
+	if d.tags.open && len(d.in.Src) != d.tags.after {
+		d.fail("%s has the wrong size", "a tagged field")
+	}
+	d.tags.open = false
+	if !d.tags.pending && d.tags.left > 0 {
+		d.tags.left--
+		d.tags.pending, d.tags.number = true, d.in.Uvarint()
+	}
+	return d.tags.pending && d.ok()
+}
+
+// skipTag passes over a field that a later Kafka added.
+func (d *decoder) skipTag() {
+	d.in.Span(int(d.in.Uvarint()))
+	d.tags.pending = false
+}
+
+func (d *decoder) object(_ string, value describer) {
+	outer := d.tags
+	d.tags = tagCursor{}
+	value.describe(d)
+	for d.nextTag() {
+		d.skipTag()
+	}
+	d.tags = outer
+}
+
+// finish reports what was wrong with the input, leftover bytes included.
+func (d *decoder) finish() error {
+	switch {
+	case d.err != nil:
+		return d.err
+	case !d.in.Ok():
+		return errCutShort
+	case len(d.in.Src) > 0:
+		return fmt.Errorf("%d bytes follow its last field", len(d.in.Src))
+	}
+	return nil
+}
+
+func (d *decoder) bool(_ string, v *bool)       { *v = d.in.Bool() }
+func (d *decoder) int8(_ string, v *int8)       { *v = d.in.Int8() }
+func (d *decoder) int16(_ string, v *int16)     { *v = d.in.Int16() }
+func (d *decoder) uint16(_ string, v *uint16)   { *v = d.in.Uint16() }
+func (d *decoder) int32(_ string, v *int32)     { *v = d.in.Int32() }
+func (d *decoder) int64(_ string, v *int64)     { *v = d.in.Int64() }
+func (d *decoder) float64(_ string, v *float64) { *v = d.in.Float64() }
+func (d *decoder) uuid(_ string, v *UUID)       { *v = d.in.Uuid() }
+
+func (d *decoder) bytes(name string, v *[]byte) { *v = bytes.Clone(d.in.Span(d.length(name))) }
+
+func (d *decoder) string(name string, v *string) {
+	length := d.length(name)
+	if length > maxStringLength {
+		d.fail("%s is too long", name)
+	}
+	*v = string(d.in.Span(length))
+}
+
+func (d *decoder) nullableString(name string, v *Optional[string]) {
+	if len(d.in.Src) > 0 && d.in.Src[0] == 0 {
+		d.in.Span(1)
+		return
+	}
+	v.Set = true
+	d.string(name, &v.Value)
+}
+
+func (d *decoder) nodes(name string, v *Nodes) {
+	v.packed = string(d.in.Span(d.length(name) * nodeSize))
+}
+
+func (d *decoder) directories(name string, v *Directories) {
+	v.packed = string(d.in.Span(d.length(name) * directorySize))
+}
+
+func (d *decoder) array(name string, _ int, element func(int)) {
+	for i, length := 0, d.length(name); i < length && d.ok(); i++ {
+		element(i)
+	}
+}
+
+// length reads the count that precedes a string or an array, and trusts none that the input cannot hold.
+func (d *decoder) length(name string) int {
+	length := int64(d.in.Uvarint()) - 1
+	switch {
+	case length < 0:
+		d.fail("%s is null", name)
+	case length > int64(len(d.in.Src)):
+		d.fail("%s is cut short", name)
+	default:
+		return int(length)
+	}
+	return 0
+}

@@ -1,0 +1,103 @@
+package metadata
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// ACLs yields every ACL with its id.
+func (im *Image) ACLs() iter.Seq2[UUID, ACL] { return im.aclsUnder("") }
+
+// ACLsOn yields the ACLs whose pattern has exactly this resource type and name, whether it is literal or a prefix.
+func (im *Image) ACLsOn(resourceType kmsg.ACLResourceType, name string) iter.Seq2[UUID, ACL] {
+	return im.aclsUnder(aclPatternKey(resourceType, name))
+}
+
+func (im *Image) aclsUnder(prefix string) iter.Seq2[UUID, ACL] {
+	return func(yield func(UUID, ACL) bool) {
+		for key, entry := range im.acls.from(prefix) {
+			if !strings.HasPrefix(key, prefix) || !yield(entry.ID, entry.ACL) {
+				return
+			}
+		}
+	}
+}
+
+// aclPatternKey holds the name's length, so that no pattern's key begins another's.
+func aclPatternKey(resourceType kmsg.ACLResourceType, name string) string {
+	return string([]byte{byte(resourceType), byte(len(name) >> 8), byte(len(name))}) + name
+}
+
+func aclKey(r *AccessControlEntryRecord) string {
+	return aclPatternKey(r.ACL.ResourceType, r.ACL.ResourceName) + string(r.ID[:])
+}
+
+// Quota is the limits set on one entity.
+type Quota struct {
+	// Entity is sorted by type.
+	Entity []QuotaEntityPart
+	Values map[string]float64
+}
+
+// Quota returns the limits set on exactly this entity, whose parts may come in any order.
+func (im *Image) Quota(entity []QuotaEntityPart) (Quota, bool) {
+	quota, ok := im.quotas.get(quotaKey(entity))
+	return quota.clone(), ok
+}
+
+// Quotas yields every entity that has a limit.
+func (im *Image) Quotas() iter.Seq[Quota] { return values(im.quotas.all(), Quota.clone) }
+
+func (q Quota) clone() Quota { return Quota{slices.Clone(q.Entity), maps.Clone(q.Values)} }
+
+func sortedEntity(entity []QuotaEntityPart) []QuotaEntityPart {
+	return slices.SortedFunc(slices.Values(entity), func(a, b QuotaEntityPart) int { return cmp.Compare(a.Type, b.Type) })
+}
+
+func quotaKey(entity []QuotaEntityPart) string {
+	var key []byte
+	for _, part := range sortedEntity(entity) {
+		key = fmt.Appendf(key, "%q%t%q", part.Type, part.Name.Set, part.Name.Or(""))
+	}
+	return string(key)
+}
+
+// ScramCredential returns a user's credential for one mechanism, if there is one.
+func (im *Image) ScramCredential(user string, mechanism ScramMechanism) (UserScramCredentialRecord, bool) {
+	if stored, ok := im.credentials.get(credentialKey(user, mechanism)); ok {
+		return stored.clone(), true
+	}
+	return UserScramCredentialRecord{}, false
+}
+
+// ScramCredentials yields every credential.
+func (im *Image) ScramCredentials() iter.Seq[UserScramCredentialRecord] {
+	return values(im.credentials.all(), (*UserScramCredentialRecord).clone)
+}
+
+func credentialKey(user string, mechanism ScramMechanism) string {
+	return user + string([]byte{0, byte(mechanism)})
+}
+
+func (r *UserScramCredentialRecord) clone() UserScramCredentialRecord {
+	c := *r
+	c.Salt, c.StoredKey, c.ServerKey = bytes.Clone(r.Salt), bytes.Clone(r.StoredKey), bytes.Clone(r.ServerKey)
+	return c
+}
+
+func (r DelegationTokenRecord) clone() *DelegationTokenRecord {
+	r.Renewers = slices.Clone(r.Renewers)
+	return &r
+}
+
+func (r RegisterControllerRecord) clone() *RegisterControllerRecord {
+	r.Endpoints, r.Features = slices.Clone(r.Endpoints), slices.Clone(r.Features)
+	return &r
+}
