@@ -1,0 +1,62 @@
+package raftlog
+
+import "github.com/hashicorp/raft"
+
+// snapshotIsDue goes by bytes. Raft's own trigger counts entries, which differ in size a thousandfold.
+func (l *Log) snapshotIsDue() bool {
+	threshold := l.config.Tuning.SnapshotBytes
+	if last := l.snapshots.latest(); last != nil {
+		threshold = max(threshold, last.Size)
+	}
+	return l.machine.logged.Load() >= threshold
+}
+
+func (l *Log) compactWhenDue(r *raft.Raft) {
+	for {
+		select {
+		case <-l.snapshotDue:
+			l.withSnapshotTurn(func() { l.compact(r) })
+		case <-l.running.Done():
+			return
+		}
+	}
+}
+
+func (l *Log) compact(r *raft.Raft) {
+	if !l.snapshotIsDue() {
+		return
+	}
+	logged := l.machine.logged.Load()
+	// A failed disk has stopped the node. Any other refusal passes, and the next entry asks again.
+	if r.Snapshot().Error() == nil {
+		l.machine.logged.Add(-logged)
+		l.config.Logger.Debug("took a snapshot", "index", l.snapshots.covered())
+		l.announce()
+	}
+}
+
+// withSnapshotTurn keeps taking a snapshot apart from installing the leader's. Raft would run
+// both at once, and go by whichever ends last, even if that is the older.
+func (l *Log) withSnapshotTurn(do func()) {
+	select {
+	case l.snapshotTurn <- struct{}{}:
+		defer func() { <-l.snapshotTurn }()
+		do()
+	case <-l.running.Done():
+	}
+}
+
+// OpenSnapshot returns the newest snapshot, or [ErrNoSnapshot].
+func (l *Log) OpenSnapshot() (*Snapshot, error) {
+	for l.Err() == nil {
+		newest := l.snapshots.latest()
+		if newest == nil {
+			return nil, ErrNoSnapshot
+		}
+		// This fails only if the node has stopped, or if there is now a newer one.
+		if _, snapshot, err := l.snapshots.open(newest.ID); err == nil {
+			return snapshot, nil
+		}
+	}
+	return nil, l.Err()
+}

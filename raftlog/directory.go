@@ -1,0 +1,181 @@
+package raftlog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+
+	"github.com/gofrs/flock"
+	"github.com/magiconair/properties"
+)
+
+// The files of a data directory; see docs/storage-format.md.
+const (
+	metaFile        = "meta.properties"
+	lockFile        = ".lock"
+	boltFile        = "raft.db"
+	temporarySuffix = ".tmp"
+)
+
+const (
+	formatKey     = "gokraft.format.version"
+	formatVersion = 1
+)
+
+// claimDirectory locks the directory, and formats it if it is new. One that it refuses is left as it was.
+func claimDirectory(c Config) (_ *storage, err error) {
+	// Look before locking, since even the lock file would be a change to somebody else's directory.
+	if _, err := readMeta(c); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := makeDirectory(c.Dir); err != nil {
+		return nil, fmt.Errorf("cannot create the data directory: %w", err)
+	}
+	lock := flock.New(filepath.Join(c.Dir, lockFile))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("cannot lock %s: %w", c.Dir, err)
+	} else if !locked {
+		return nil, fmt.Errorf("%s is locked by a running node: stop that one, or give each its own directory", c.Dir)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, lock.Unlock())
+		}
+	}()
+
+	directory, err := readMeta(c)
+	if errors.Is(err, fs.ErrNotExist) {
+		directory, err = format(c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(c.Dir, boltFile)
+	snapshot, err := newestSnapshot(diskShelf(c.Dir))
+	if err != nil {
+		return nil, err
+	}
+	if err := checkBolt(path, directory, snapshot); err != nil {
+		return nil, err
+	}
+	db, err := openBolt(path)
+	if err != nil {
+		return nil, err
+	}
+	return &storage{
+		directory: directory, backend: db, path: path, shelf: diskShelf(c.Dir), snapshot: snapshot,
+		release: func() error { return errors.Join(db.Close(), lock.Unlock()) },
+	}, nil
+}
+
+// readMeta returns the directory's id, if the directory is this node's and in a format that we read.
+func readMeta(c Config) (DirectoryID, error) {
+	path := filepath.Join(c.Dir, metaFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return DirectoryID{}, fmt.Errorf("cannot read the data directory: %w", err)
+	}
+	meta, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if err != nil {
+		return DirectoryID{}, damaged(path, err)
+	}
+	version := meta.GetInt(formatKey, 0)
+	node, nodeErr := strconv.ParseInt(meta.GetString("node.id", ""), 10, 32)
+	directory, ok := parseDirectoryID(meta.GetString("directory.id", ""))
+	switch {
+	case version > formatVersion:
+		return directory, fmt.Errorf("%s has format version %d, and this release reads up to %d: upgrade gokraft",
+			c.Dir, version, formatVersion)
+	case nodeErr != nil || !ok:
+		return directory, damaged(path, errors.New("it lacks a valid node.id or directory.id"))
+	case version < 1:
+		return directory, fmt.Errorf("%s has no %s, so it is a broker's or Apache Kafka's: give this node a directory of its own",
+			path, formatKey)
+	}
+	return directory, checkOwner(c.Dir, NodeID(node), meta.GetString("cluster.id", ""), c)
+}
+
+// format creates the store and then meta.properties. So wherever that file exists there must be
+// a store, which tells an emptied store from a new one, and a crash before it leaves nothing of value.
+func format(c Config) (DirectoryID, error) {
+	directory, path := newDirectoryID(), filepath.Join(c.Dir, boltFile)
+	if used, err := boltInUse(path); err != nil {
+		return directory, err
+	} else if used {
+		return directory, fmt.Errorf("%s has a log but no %s: put that file back, or use an empty directory", c.Dir, metaFile)
+	}
+	meta := fmt.Sprintf("version=1\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n%s=%d\n",
+		c.ClusterID, c.NodeID, directory, formatKey, formatVersion)
+	err := createAtomically(path, func(temporary string) error { return createBolt(temporary, directory) })
+	if err == nil {
+		err = createAtomically(filepath.Join(c.Dir, metaFile), func(temporary string) error {
+			return os.WriteFile(temporary, []byte(meta), 0o600)
+		})
+	}
+	if err != nil {
+		return directory, fmt.Errorf("cannot format %s: %w", c.Dir, err)
+	}
+	return directory, nil
+}
+
+func createAtomically(path string, write func(temporary string) error) error {
+	temporary := path + temporarySuffix
+	if err := os.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := write(temporary); err != nil {
+		return err
+	}
+	return publishFile(temporary, path)
+}
+
+// publishFile gives a finished file its name, such that a power cut leaves all of it or nothing.
+func publishFile(temporary, path string) error {
+	if err := syncPath(temporary, os.O_RDWR); err != nil {
+		return err
+	}
+	if err := os.Rename(temporary, path); err != nil {
+		return err
+	}
+	return syncDirectory(filepath.Dir(path))
+}
+
+// makeDirectory is os.MkdirAll, made to survive a power cut.
+func makeDirectory(path string) error {
+	parent := filepath.Dir(filepath.Clean(path))
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return err
+	}
+	if err := makeDirectory(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o750); err != nil {
+		return err
+	}
+	return syncDirectory(parent)
+}
+
+func syncDirectory(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it has no such call
+	}
+	return syncPath(path, os.O_RDONLY)
+}
+
+func syncPath(path string, mode int) error {
+	file, err := os.OpenFile(path, mode, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+func formatted(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, metaFile))
+	return err == nil
+}

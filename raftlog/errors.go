@@ -1,0 +1,26 @@
+package raftlog
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrNotLeader means that the node does not lead, and that the entry will never be applied.
+	ErrNotLeader = errors.New("this node does not lead the quorum")
+	// ErrOutcomeUnknown means that an entry was proposed, and may or may not be applied.
+	ErrOutcomeUnknown = errors.New("the outcome is unknown")
+	// ErrClosed means that the node was closed.
+	ErrClosed = errors.New("the node is closed")
+	// ErrCompacted means that only a snapshot still covers the entry.
+	ErrCompacted = errors.New("that part of the log has been replaced by a snapshot")
+	// ErrNoSnapshot means that the node has not taken a snapshot yet.
+	ErrNoSnapshot = errors.New("there is no snapshot yet")
+)
+
+// damaged describes a file that cannot be trusted. Repairing it in place is never offered:
+// a voter that has forgotten a vote or an entry could make the quorum lose acknowledged data.
+func damaged(path string, cause error) error {
+	return fmt.Errorf("%s is damaged: %w; move the whole data directory aside and start this node "+
+		"with an empty one, which will follow the other voters as an observer", path, cause)
+}

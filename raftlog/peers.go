@@ -1,0 +1,95 @@
+package raftlog
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"time"
+)
+
+// peers is what the node has seen of the others. Raft keeps the like of it to itself.
+type peers struct {
+	configured map[NodeID]string
+
+	mu        sync.Mutex
+	announced map[NodeID]string
+	problems  map[NodeID]error
+	followers map[token]progress
+}
+
+// progress is what a follower has confirmed in one term.
+type progress struct {
+	term  Term
+	match Index
+	// confirmed is when we sent the last request that it answered. The reply's time would flatter a slow link.
+	confirmed time.Time
+}
+
+func newPeers(configured map[NodeID]string) *peers {
+	return &peers{configured: configured, announced: map[NodeID]string{}, problems: map[NodeID]error{}, followers: map[token]progress{}}
+}
+
+// learn notes the address that a node gives for itself, for use if the configuration has none.
+func (p *peers) learn(node NodeID, addr string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.announced[node] = addr
+}
+
+func (p *peers) reachability(node NodeID) (addr string, problem error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	addr, ok := p.configured[node]
+	if !ok {
+		addr = p.announced[node]
+	}
+	return addr, p.problems[node]
+}
+
+// report notes how an attempt to reach a node ended, and says whether the node came or went.
+func (p *peers) report(node NodeID, problem error) (changed bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	changed = (problem == nil) != (p.problems[node] == nil)
+	p.problems[node] = problem
+	return changed
+}
+
+func (p *peers) confirm(follower token, term Term, sent time.Time, match Index) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	known := p.followers[follower]
+	if term < known.term {
+		return
+	}
+	if term > known.term {
+		known = progress{term: term}
+	}
+	known.match = max(known.match, match)
+	if sent.After(known.confirmed) {
+		known.confirmed = sent
+	}
+	p.followers[follower] = known
+}
+
+func (p *peers) progress(follower token) progress {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.followers[follower]
+}
+
+// sinceMajority returns the time within which a majority of voters has confirmed the term.
+func (p *peers) sinceMajority(term Term, self token, voters []token) time.Duration {
+	ages := make([]time.Duration, len(voters))
+	for i, voter := range voters {
+		switch known := p.progress(voter); {
+		case voter == self:
+		case known.term == term:
+			ages[i] = time.Since(known.confirmed)
+		default:
+			ages[i] = math.MaxInt64
+		}
+	}
+	slices.Sort(ages)
+	return ages[len(ages)/2]
+}

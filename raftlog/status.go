@@ -1,0 +1,158 @@
+package raftlog
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Role is a node's part in the quorum.
+type Role string
+
+// The roles.
+const (
+	// Founding waits for all listed voters, to found the quorum with them.
+	Founding Role = "founding"
+	// Observer is outside a quorum that exists. It is sent no entries, and has no vote.
+	Observer  Role = "observer"
+	Follower  Role = "follower"
+	Candidate Role = "candidate"
+	Leader    Role = "leader"
+	Stopped   Role = "stopped"
+)
+
+// Status is what one node knows of the quorum. Its fields are read one after another, so use
+// a [Leadership] where the leader and its term must agree.
+type Status struct {
+	Role Role
+	Term Term
+	// Leader is [NoNode] if none is known.
+	Leader NodeID
+	// FirstIndex and LastIndex bound the log on this node. Both are 0 if it is empty.
+	FirstIndex, LastIndex Index
+	// SnapshotIndex is the last index that the newest snapshot covers, or 0.
+	SnapshotIndex Index
+	// Voters are those stored or, until there are any, those listed. They are in order of id.
+	Voters []Voter
+}
+
+// Voter is what a node knows of one voter.
+type Voter struct {
+	ID NodeID
+	// Directory is zero until the quorum is founded.
+	Directory DirectoryID
+	Addr      string
+	// Match is the last index that the voter is known to hold. Only the leader knows it.
+	Match Index
+	// LastContact is when it last confirmed this node's leadership.
+	LastContact time.Time
+	// Err is why the last attempt to reach it failed, or nil.
+	Err error
+}
+
+// String names the role, and each voter that is missing with the reason.
+func (s Status) String() string {
+	parts := []string{"this node is " + string(s.Role)}
+	for _, voter := range s.Voters {
+		if voter.Err != nil {
+			parts = append(parts, fmt.Sprintf("voter %d at %s is missing: %v", voter.ID, voter.Addr, voter.Err))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (s Status) majorityReachable() bool {
+	reachable := 0
+	for _, voter := range s.Voters {
+		if voter.Err == nil {
+			reachable++
+		}
+	}
+	return reachable > len(s.Voters)/2
+}
+
+// Status returns what this node knows at the moment. It never blocks.
+func (l *Log) Status() Status {
+	first, last := l.store.bounds()
+	status := Status{
+		Role: Founding, Leader: NoNode,
+		FirstIndex: Index(first), LastIndex: Index(last), SnapshotIndex: Index(l.snapshots.covered()),
+	}
+	if l.observing.Load() {
+		status.Role = Observer
+	}
+	var tokens []token
+	if m := l.member.Load(); m != nil {
+		_, leader := m.raft.LeaderWithID()
+		status.Role, status.Term, status.Leader = roleOf(m.raft.State()), Term(m.raft.CurrentTerm()), token(leader).node()
+		tokens = voters(m.raft)
+	} else {
+		for _, id := range l.config.voterIDs() {
+			tokens = append(tokens, tokenOf(id, DirectoryID{}))
+		}
+	}
+	if l.running.Err() != nil {
+		status.Role, status.Leader = Stopped, NoNode
+	}
+	for _, t := range tokens {
+		voter := Voter{ID: t.node(), Directory: t.directory()}
+		voter.Addr, voter.Err = l.peers.reachability(t.node())
+		if progress := l.peers.progress(t); t == l.self {
+			voter.Match, voter.LastContact = max(status.LastIndex, status.SnapshotIndex), time.Now()
+		} else if progress.term == status.Term {
+			voter.Match, voter.LastContact = progress.match, progress.confirmed
+		}
+		status.Voters = append(status.Voters, voter)
+	}
+	return status
+}
+
+func roleOf(state raft.RaftState) Role {
+	switch state {
+	case raft.Leader:
+		return Leader
+	case raft.Candidate:
+		return Candidate
+	case raft.Follower:
+		return Follower
+	default:
+		return Stopped
+	}
+}
+
+// Wait returns the first Status that satisfies until, which is asked again whenever the role,
+// the leader or the snapshot changes. If ctx ends first, the error names the voters that are missing.
+func (l *Log) Wait(ctx context.Context, until func(Status) bool) (status Status, err error) {
+	err = l.await(ctx, func() bool {
+		status = l.Status()
+		return until(status)
+	})
+	return status, err
+}
+
+func (l *Log) await(ctx context.Context, condition func() bool) error {
+	for {
+		l.mu.Lock()
+		changed := l.changed
+		l.mu.Unlock()
+		if err := l.Err(); err != nil || condition() {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-l.running.Done():
+		case <-ctx.Done():
+			return fmt.Errorf("%w (%s)", context.Cause(ctx), l.Status())
+		}
+	}
+}
+
+func (l *Log) announce() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.changed)
+	l.changed = make(chan struct{})
+}
