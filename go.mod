@@ -8,6 +8,7 @@ require (
 	github.com/hashicorp/go-hclog v1.6.2
 	github.com/hashicorp/raft v1.7.3
 	github.com/hashicorp/raft-boltdb/v2 v2.3.1
+	github.com/klauspost/compress v1.21.0
 	github.com/magiconair/properties v1.19.0
 	github.com/tidwall/btree v1.8.2
 	github.com/twmb/franz-go v1.22.3

@@ -69,8 +69,13 @@ func Elect(e Election) Outcome {
 	}
 
 	e.seatLeader(&next, why.Rule)
+	if e.beginsLeaderEpoch(&next) {
+		next.LeaderEpoch++
+	}
 	e.rememberLastLeader(&next)
-	e.advanceEpochs(&next)
+	if next != e.Current {
+		next.PartitionEpoch++
+	}
 	return Outcome{next, why}
 }
 
@@ -151,24 +156,18 @@ func (e *Election) seatLeader(p *metadata.Partition, rule Rule) {
 	}
 }
 
-// rememberLastLeader notes who led when the ISR ran out, and forgets it once somebody leads.
+// beginsLeaderEpoch is true of a new leader, and of a removed replica, which must stop fetching
+// just as a deposed leader must stop writing.
+func (e *Election) beginsLeaderEpoch(p *metadata.Partition) bool {
+	return p.Leader != e.Current.Leader || (p.Replicas != e.Current.Replicas && e.Current.Replicas.Minus(p.Replicas).Len() > 0)
+}
+
+// rememberLastLeader notes who led before the partition went offline, and forgets it once somebody leads.
 func (e *Election) rememberLastLeader(p *metadata.Partition) {
 	switch {
 	case p.Leader != metadata.NoLeader || !e.keepsELR():
 		p.LastKnownELR = metadata.Nodes{}
-	case p.ISR.Len() == 0 && e.Current.ISR.Len() > 0 && p.LastKnownELR.Len() == 0:
+	case p.LeaderEpoch != e.Current.LeaderEpoch && p.LastKnownELR.Len() == 0:
 		p.LastKnownELR = metadata.NodesOf(e.Current.Leader)
-	}
-}
-
-// advanceEpochs lets everyone tell the new state from the old. A removed replica must stop
-// fetching just as a deposed leader must stop writing, so both raise the leader epoch.
-func (e *Election) advanceEpochs(p *metadata.Partition) {
-	if *p == e.Current {
-		return
-	}
-	p.PartitionEpoch++
-	if p.Leader != e.Current.Leader || e.Current.Replicas.Minus(p.Replicas).Len() > 0 {
-		p.LeaderEpoch++
 	}
 }

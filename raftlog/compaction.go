@@ -60,3 +60,9 @@ func (l *Log) OpenSnapshot() (*Snapshot, error) {
 	}
 	return nil, l.Err()
 }
+
+// FirstIndex returns the oldest index that is still in the log, or 0 if the log is empty.
+func (l *Log) FirstIndex() Index {
+	first, _ := l.store.bounds()
+	return Index(first)
+}

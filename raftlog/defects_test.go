@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -261,23 +260,28 @@ func TestAFollowerThatFailsAppendsUnderLoadKeepsUp(t *testing.T) {
 	})
 }
 
+// Raft drops, half of the time, an entry that is committed but still queued for the state machine.
 func TestNoCallOutlivesAShutdown(t *testing.T) {
-	for range 10 {
+	for range 12 {
 		inQuorum(t, 1, func(q *quorum) {
+			q.tuning.SnapshotBytes = 1000
 			q.startAll()
 			_, leadership := q.leader()
+			busy := make(chan struct{})
+			q.journals[1].capturing = func() { <-busy }
+			q.write(1, 1000)
+			synctest.Wait()
+
 			var calls sync.WaitGroup
-			started := make(chan struct{}, 1)
-			for i := range 20 {
-				calls.Go(func() {
-					for leadership.Barrier(q.Context()) == nil {
-						_, _ = leadership.Propose(q.Context(), fmt.Append(nil, i))
-						nudge(started)
-					}
-				})
-			}
-			<-started
-			q.kill(1)
+			calls.Go(func() {
+				if _, err := leadership.Propose(q.Context(), []byte("queued")); !errors.Is(err, ErrOutcomeUnknown) {
+					q.Error(err)
+				}
+			})
+			synctest.Wait()
+			calls.Go(func() { q.kill(1) })
+			synctest.Wait()
+			close(busy)
 			calls.Wait() // a call that hung would be a deadlock, which synctest reports
 		})
 	}

@@ -87,6 +87,8 @@ type journal struct {
 	entries  []string
 	restores int
 	before   func(Entry) error
+	// capturing is called when a snapshot is taken.
+	capturing func()
 }
 
 func (j *journal) Apply(e Entry) error {
@@ -102,6 +104,9 @@ func (j *journal) Apply(e Entry) error {
 }
 
 func (j *journal) Snapshot() func(io.Writer) error {
+	if j.capturing != nil {
+		j.capturing()
+	}
 	entries := j.all()
 	return func(w io.Writer) error { return json.NewEncoder(w).Encode(entries) }
 }

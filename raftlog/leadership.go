@@ -62,8 +62,8 @@ func (l *Log) Lead(ctx context.Context) (leadership *Leadership, err error) {
 // Term returns the Raft term, which is also that of every entry proposed here.
 func (s *Leadership) Term() Term { return s.term }
 
-// Done is closed when the leadership has ended.
-func (s *Leadership) Done() <-chan struct{} { return s.ctx.Done() }
+// Context ends when the leadership does.
+func (s *Leadership) Context() context.Context { return s.ctx }
 
 // Lease returns how long ago a majority last confirmed this leadership, and whether that is
 // within LeaseTimeout. Whatever the age, no other node led before that moment.

@@ -46,6 +46,7 @@ func TestMemoryOutlivesTheLog(t *testing.T) {
 		inMemory := func(c *Config) { c.Dir, c.Memory = "", memory }
 		q.start(1, inMemory)
 		q.write(30, 0)
+		synctest.Wait()
 		q.wantError(q.tryStart(1, inMemory), "in use")
 		q.kill(1)
 		q.wantError(q.tryStart(1, inMemory, func(c *Config) { c.ClusterID = "other" }), `"test"`, `"other"`)

@@ -80,9 +80,8 @@ func (l *Log) call(node NodeID, greeting hello) (*conn, answer, error) {
 	case reply.Token.node() != node:
 		err = fmt.Errorf("node %d answers at that address", reply.Token.node())
 	default:
-		if err = c.SetDeadline(time.Time{}); err == nil {
-			return c, reply, nil
-		}
+		_ = c.SetDeadline(time.Time{}) // it may fail, since a peer hangs up after answering a probe
+		return c, reply, nil
 	}
 	_ = c.Close()
 	return nil, answer{}, err

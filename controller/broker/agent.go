@@ -1,0 +1,189 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// Agent is one run of a broker. Its methods are safe for concurrent use.
+type Agent struct {
+	config    Config
+	client    *controller.Client
+	directory *directory
+	epoch     metadata.BrokerEpoch
+	view      *view
+	leaders   *leaders
+
+	running context.Context // its cause is what Err returns
+	stop    context.CancelCauseFunc
+	tasks   sync.WaitGroup
+
+	// leaving is closed to ask for a controlled shutdown, and left when it has been granted.
+	leaving, left chan struct{}
+	stopping      atomic.Bool
+	stopped       chan struct{}
+	stopErr       error
+}
+
+// Start registers a broker, and returns when it is unfenced and has the current image. Recover the
+// service's data first: the broker may be made a leader at once.
+//
+// It keeps trying through a missing quorum, and while an earlier run's session has yet to time
+// out. ctx bounds only the start. The client must stay open until the agent has stopped.
+func Start(ctx context.Context, client *controller.Client, config Config) (*Agent, error) {
+	config, endpoint, err := config.withDefaults()
+	if err != nil {
+		return nil, fmt.Errorf("invalid configuration: %w", err)
+	}
+	a := &Agent{config: config, client: client, leaving: make(chan struct{}), left: make(chan struct{}), stopped: make(chan struct{})}
+	if a.directory, err = openDirectory(config.Dir, config.ID); err != nil {
+		return nil, err
+	}
+	a.running, a.stop = context.WithCancelCause(context.Background())
+	a.view, a.leaders = newView(a.running, config.Exclusive), newLeaders(a)
+	if err := a.join(ctx, endpoint); err != nil {
+		a.stop(err)
+		_ = a.Kill() // it would report the same error
+		return nil, fmt.Errorf("starting broker %d: %w", config.ID, err)
+	}
+	a.tasks.Go(a.leaders.sendProposals)
+	config.Logger.Info("the broker is ready", "epoch", a.epoch)
+	return a, nil
+}
+
+func (a *Agent) join(ctx context.Context, endpoint metadata.Endpoint) error {
+	if err := a.register(ctx, endpoint); err != nil {
+		return err
+	}
+	a.tasks.Go(func() { a.fail(a.watch()) })
+	if _, err := a.view.await(ctx, func(s *sight) bool { return s.image.NextOffset() > 0 }); err != nil {
+		return fmt.Errorf("catching up: %w", err)
+	}
+	a.tasks.Go(func() { a.fail(a.sendHeartbeats()) })
+	if _, err := a.view.await(ctx, func(s *sight) bool {
+		self, _ := s.image.Broker(a.config.ID)
+		return !self.Fenced && s.mayLead.Err() == nil
+	}); err != nil {
+		return fmt.Errorf("waiting to be unfenced: %w", err)
+	}
+	return nil
+}
+
+// watch shows the service no image from before its own registration, where an earlier run may still lead.
+func (a *Agent) watch() error {
+	for delta, err := range a.client.Watch(a.running) {
+		if err != nil {
+			return err
+		}
+		before := a.Image()
+		self, registered := delta.After.Broker(a.config.ID)
+		switch {
+		case registered && self.Epoch == a.epoch:
+			a.view.show(delta.After)
+			a.leaders.update(metadata.Delta{Before: before, After: delta.After})
+		case before.NextOffset() > 0 || self.Epoch > a.epoch:
+			return a.errReplaced()
+		}
+	}
+	return nil
+}
+
+func (a *Agent) errReplaced() error {
+	return fmt.Errorf("broker %d has been unregistered, or another process has registered under its id: start it again if it should run", a.config.ID)
+}
+
+func (a *Agent) fail(cause error) {
+	if cause == nil || a.running.Err() != nil {
+		return
+	}
+	a.config.Logger.Error("the broker stops", "cause", cause)
+	a.stop(cause)
+}
+
+// Image returns the newest state that the agent has seen, without a lock and without a quorum.
+func (a *Agent) Image() *metadata.Image { return a.view.current.Load().image }
+
+// Epoch returns the broker epoch of this run.
+func (a *Agent) Epoch() metadata.BrokerEpoch { return a.epoch }
+
+// Done is closed when the agent has stopped: by Shutdown or Kill, or because the broker was
+// unregistered or its client closed. In the last two cases, still call Shutdown.
+func (a *Agent) Done() <-chan struct{} { return a.running.Done() }
+
+// Err returns nil while the agent runs, and then [controller.ErrClosed] or what stopped it.
+func (a *Agent) Err() error { return context.Cause(a.running) }
+
+// Shutdown stops in order: it calls Drain, has the controller move this broker's leaderships,
+// ends every role, calls Flush, and marks the stop as clean.
+//
+// If one step fails the later ones still run, and the error joins the failures. Without a quorum
+// the handover lasts until ctx ends, or for ShutdownTimeout.
+func (a *Agent) Shutdown(ctx context.Context) error {
+	return a.stopOnce(func() error {
+		if a.config.Exclusive {
+			a.view.stopLeading()
+		}
+		drained := call(ctx, "draining", a.config.Drain)
+		handedOver := a.handOver(ctx)
+		a.halt()
+		flushed := call(ctx, "flushing", a.config.Flush)
+		if flushed == nil {
+			flushed = a.directory.markCleanStop(a.epoch)
+		}
+		return errors.Join(drained, handedOver, flushed)
+	})
+}
+
+// Kill stops at once, and cuts short the handover of a Shutdown in progress. To the quorum it looks like a crash.
+func (a *Agent) Kill() error {
+	a.stop(controller.ErrClosed)
+	return a.stopOnce(func() error {
+		a.halt()
+		return nil
+	})
+}
+
+func (a *Agent) stopOnce(steps func() error) error {
+	if a.stopping.CompareAndSwap(false, true) {
+		a.stopErr = errors.Join(steps(), a.directory.close())
+		close(a.stopped)
+	}
+	<-a.stopped
+	return a.stopErr
+}
+
+func (a *Agent) halt() {
+	a.stop(controller.ErrClosed)
+	a.view.stopLeading()
+	a.tasks.Wait()
+}
+
+func (a *Agent) handOver(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, a.config.ShutdownTimeout)
+	defer cancel()
+	close(a.leaving)
+	select {
+	case <-a.left:
+		return nil
+	case <-a.running.Done():
+		return fmt.Errorf("leadership was not handed over: %w", a.Err())
+	case <-ctx.Done():
+		return fmt.Errorf("the handover was not confirmed, so leadership may move only when the session times out: %w", context.Cause(ctx))
+	}
+}
+
+func call(ctx context.Context, step string, hook func(context.Context) error) error {
+	if hook == nil {
+		return nil
+	}
+	if err := hook(ctx); err != nil {
+		return fmt.Errorf("%s: %w", step, err)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/features"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// How soon to ask again, while waiting for the controller to say yes.
+const (
+	duplicateRetry = 100 * time.Millisecond
+	fencedRetry    = 10 * time.Millisecond
+	shutdownRetry  = 50 * time.Millisecond
+)
+
+func (a *Agent) register(ctx context.Context, endpoint metadata.Endpoint) error {
+	quorum, err := a.client.Quorum(ctx)
+	if err != nil {
+		return err
+	}
+	if err := a.directory.joinCluster(quorum.ClusterID, a.config.ID); err != nil {
+		return err
+	}
+	req := a.registration(endpoint)
+	var duplicate error
+	for {
+		response, err := a.client.Request(ctx, req)
+		switch {
+		case err == nil:
+			a.epoch = metadata.BrokerEpoch(response.(*kmsg.BrokerRegistrationResponse).BrokerEpoch)
+			return a.directory.forgetCleanStop()
+		case duplicate != nil && ctx.Err() != nil:
+			return fmt.Errorf("%w: %w", context.Cause(ctx), duplicate)
+		case !errors.Is(err, kerr.DuplicateBrokerRegistration):
+			return err
+		case duplicate == nil:
+			a.config.Logger.Info("waiting for an earlier session to time out", "cause", err)
+		}
+		duplicate = err
+		sleep(ctx, duplicateRetry, nil)
+	}
+}
+
+func (a *Agent) registration(endpoint metadata.Endpoint) *kmsg.BrokerRegistrationRequest {
+	req := kmsg.NewPtrBrokerRegistrationRequest()
+	req.BrokerID, req.ClusterID, req.LogDirs = a.config.ID, a.directory.cluster, [][16]byte{a.directory.id}
+	req.PreviousBrokerEpoch = int64(a.directory.cleanStop())
+	_, _ = rand.Read(req.IncarnationID[:]) // it never fails
+	req.Listeners = []kmsg.BrokerRegistrationRequestListener{{Name: endpoint.Listener, Host: endpoint.Host, Port: endpoint.Port}}
+	if a.config.Rack != "" {
+		req.Rack = &a.config.Rack
+	}
+	for _, f := range features.Supported() {
+		req.Features = append(req.Features,
+			kmsg.BrokerRegistrationRequestFeature{Name: f.Name, MinSupportedVersion: int16(f.Min), MaxSupportedVersion: int16(f.Max)})
+	}
+	return req
+}
+
+// sendHeartbeats runs until the controller lets the broker go, or the agent stops.
+func (a *Agent) sendHeartbeats() error {
+	interval := cmp.Or(a.config.HeartbeatInterval, defaultHeartbeatInterval)
+	// The first heartbeat asks to stay fenced, so that a bad interval is found before anything is led.
+	for checked, failing := false, false; a.running.Err() == nil; {
+		sent, leaving := time.Now(), isClosed(a.leaving)
+		resp, err := a.heartbeat(interval, !checked, leaving)
+		wait, wake := interval, a.leaving
+		if leaving {
+			wait, wake = min(shutdownRetry, interval), nil
+		}
+		switch {
+		case errors.Is(err, kerr.StaleBrokerEpoch):
+			return a.errReplaced()
+		case err != nil && !failing && a.running.Err() == nil:
+			a.config.Logger.Warn("heartbeats are failing", "cause", err)
+		case err != nil:
+		case resp.ShouldShutdown:
+			close(a.left)
+			return nil
+		default:
+			promise := wire.PromiseIn(resp)
+			if !checked && a.config.HeartbeatInterval >= usable(promise) {
+				return fmt.Errorf("HeartbeatInterval is %v, and the controller fences a broker after %v: set it to at most half of that",
+					a.config.HeartbeatInterval, promise.Unfenced)
+			}
+			interval = cmp.Or(a.config.HeartbeatInterval, max(min(defaultHeartbeatInterval, promise.Unfenced/4), fencedRetry))
+			if checked, wait = true, min(wait, interval); resp.IsFenced {
+				wait = min(wait, fencedRetry)
+			} else {
+				a.view.extendLease(sent.Add(usable(promise)), promise.Since)
+			}
+		}
+		failing = err != nil
+		sleep(a.running, time.Until(sent.Add(wait)), wake)
+	}
+	return nil
+}
+
+// usable leaves a tenth of a promise for the service to stop in, and for clocks that run at different rates.
+func usable(promise wire.Promise) time.Duration { return promise.Unfenced - promise.Unfenced/10 }
+
+func (a *Agent) heartbeat(timeout time.Duration, wantFence, wantShutdown bool) (*kmsg.BrokerHeartbeatResponse, error) {
+	ctx, cancel := context.WithTimeout(a.running, timeout)
+	defer cancel()
+	req := kmsg.NewPtrBrokerHeartbeatRequest()
+	req.BrokerID, req.BrokerEpoch, req.CurrentMetadataOffset = a.config.ID, int64(a.epoch), int64(a.Image().NextOffset()-1)
+	req.WantFence, req.WantShutdown = wantFence, wantShutdown
+	wire.AskForPromise(req)
+	response, err := a.client.Request(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return response.(*kmsg.BrokerHeartbeatResponse), nil
+}
+
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}

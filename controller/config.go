@@ -1,0 +1,135 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/gokraft/gokraft/controller/internal/configs"
+	"github.com/gokraft/gokraft/controller/internal/decide"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+// Config describes one node. ClusterID and Dir are all that a quorum of one needs.
+//
+// A setting left at zero has Kafka's default. The settings from SessionTimeout on count while
+// this node is the active controller, so give every node the same.
+type Config struct {
+	// NodeID is unique among the controllers. A broker in the same process may share it.
+	NodeID metadata.NodeID
+	// ClusterID keeps clusters apart: up to 255 letters, digits, '.', '_' and '-'.
+	ClusterID string
+
+	// Dir holds the node's state, and is created if need be. Set either Dir or Memory.
+	Dir string
+	// Memory holds the state instead of a directory, for tests.
+	Memory *raftlog.Memory
+
+	// Voters gives the host:port of every controller, this one included, and must list the same
+	// ids on all. They found the quorum once all are up; from then on it only supplies addresses.
+	// If it is empty the node founds a quorum of one. A node that it leaves out is an observer.
+	Voters map[metadata.NodeID]string
+	// Listen is the address to bind, for Raft and for Kafka's protocol. The default is the node's
+	// own in Voters or, for a quorum of one, a free port on loopback.
+	Listen string
+	// Listener is used instead of binding Listen. Open takes it over, and closes it even if it fails.
+	Listener net.Listener
+	// Dial opens connections to the other controllers. The default is TCP.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// Raft holds the quorum's timeouts, and how often it takes a snapshot.
+	Raft raftlog.Tuning
+	// RequestTimeout is that of the node's [Client]; see [ClientConfig].
+	RequestTimeout time.Duration
+	// Logger is where the node reports, above all each decision that puts data at risk. The default is silence.
+	Logger *slog.Logger
+
+	// SessionTimeout is how long a broker may be silent before it is fenced. The default is 9 s.
+	SessionTimeout time.Duration
+	// PreferredElectionInterval is how often partitions go back to their first replica. The default is 5 min.
+	PreferredElectionInterval time.Duration
+	// DisablePreferredElections leaves leaders where they are until [Client.ElectLeaders] moves them.
+	DisablePreferredElections bool
+	// UncleanElectionInterval is how often offline partitions that allow an unclean election get one. The default is 5 min.
+	UncleanElectionInterval time.Duration
+
+	// DefaultPartitions and DefaultReplicationFactor are for topics that give none. Both default to 1.
+	DefaultPartitions, DefaultReplicationFactor int
+	// MinISR is the min.insync.replicas of topics that set none. The default is 1. A new cluster
+	// stores it as its default, which from then on wins and is changed with [Client.AlterConfigs].
+	MinISR int
+	// UncleanElection is the unclean.leader.election.enable of topics, unless they or the cluster set one.
+	UncleanElection bool
+	// ForbidLastKnownLeader keeps a partition offline when all that is left is a last leader that
+	// crashed and may have lost data. Kafka elects that one even with unclean election off.
+	ForbidLastKnownLeader bool
+	// DisableELR founds the cluster without eligible leader replicas. For one that exists, the stored feature level wins.
+	DisableELR bool
+	// ForbidTopicDeletion refuses every request to delete a topic.
+	ForbidTopicDeletion bool
+}
+
+func (c Config) withDefaults() (Config, error) {
+	if c.DisablePreferredElections && c.PreferredElectionInterval != 0 {
+		return c, errors.New("both PreferredElectionInterval and DisablePreferredElections are set: choose one")
+	}
+	const passInterval = 5 * time.Minute
+	err := errors.Join(
+		orDefault("SessionTimeout", &c.SessionTimeout, 9*time.Second),
+		orDefault("PreferredElectionInterval", &c.PreferredElectionInterval, passInterval),
+		orDefault("UncleanElectionInterval", &c.UncleanElectionInterval, passInterval),
+		orDefault("RequestTimeout", &c.RequestTimeout, defaultRequestTimeout),
+		inRange("DefaultPartitions", c.DefaultPartitions, metadata.MaxBatchRecords-1),
+		inRange("DefaultReplicationFactor", c.DefaultReplicationFactor, math.MaxInt16),
+		inRange("MinISR", c.MinISR, math.MaxInt32),
+	)
+	if c.DisablePreferredElections {
+		c.PreferredElectionInterval = 0
+	}
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).With("node", c.NodeID)
+	return c, err
+}
+
+// orDefault catches a bare number too: 9000, meant as milliseconds, is 9 µs.
+func orDefault(name string, value *time.Duration, fallback time.Duration) error {
+	if *value = cmp.Or(*value, fallback); *value < time.Millisecond {
+		return fmt.Errorf("%s is %v: use at least 1ms, or 0 for the default of %v", name, *value, fallback)
+	}
+	return nil
+}
+
+func inRange(name string, value, most int) error {
+	if value < 0 || value > most {
+		return fmt.Errorf("%s is %d: use 1 to %d, or 0 for the default", name, value, most)
+	}
+	return nil
+}
+
+func (c Config) settings() *decide.Settings {
+	static := map[string]string{}
+	if c.MinISR > 0 {
+		static[configs.MinISR] = strconv.Itoa(c.MinISR)
+	}
+	if c.UncleanElection {
+		static[configs.Unclean] = "true"
+	}
+	return &decide.Settings{
+		NodeID: c.NodeID, ClusterID: c.ClusterID, Static: static,
+		DefaultPartitions: cmp.Or(c.DefaultPartitions, 1), DefaultReplicationFactor: cmp.Or(c.DefaultReplicationFactor, 1),
+		DisableELR: c.DisableELR, ForbidLastKnownLeader: c.ForbidLastKnownLeader, ForbidTopicDeletion: c.ForbidTopicDeletion,
+	}
+}
+
+func (c Config) log(serveClient func(net.Conn)) raftlog.Config {
+	return raftlog.Config{
+		NodeID: c.NodeID, ClusterID: c.ClusterID, Dir: c.Dir, Memory: c.Memory,
+		Voters: c.Voters, Listen: c.Listen, Listener: c.Listener, Dial: c.Dial, ServeOther: serveClient,
+		Tuning: c.Raft, Logger: c.Logger,
+	}
+}

@@ -1,0 +1,70 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/gokraft/gokraft/controller/internal/feed"
+	"github.com/gokraft/gokraft/controller/internal/follow"
+	"github.com/gokraft/gokraft/controller/internal/link"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+const (
+	defaultRequestTimeout = 30 * time.Second
+	defaultProbeTimeout   = 2 * time.Second
+)
+
+// ClientConfig holds the options of a [Client] in another process. The zero value has the defaults.
+type ClientConfig struct {
+	// ClusterID is the only cluster to talk to. The default is the first one reached.
+	ClusterID string
+	// Dial opens connections. The default is TCP.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// RequestTimeout is how long a controller may stay silent over a change before the call ends
+	// in [ErrOutcomeUnknown]. The default is 30 s.
+	RequestTimeout time.Duration
+	// ProbeTimeout is how long it may stay silent over anything else before another is tried. The default is 2 s.
+	ProbeTimeout time.Duration
+}
+
+// Dial returns a client for the quorum to which the addresses belong. One is enough, as it tells
+// of the others. Dial connects to nothing yet, so it succeeds even while the quorum is down.
+func Dial(addrs ...string) (*Client, error) { return DialWith(ClientConfig{}, addrs...) }
+
+// DialWith is [Dial] with options.
+func DialWith(config ClientConfig, addrs ...string) (*Client, error) {
+	err := errors.Join(
+		orDefault("RequestTimeout", &config.RequestTimeout, defaultRequestTimeout),
+		orDefault("ProbeTimeout", &config.ProbeTimeout, defaultProbeTimeout),
+	)
+	if len(addrs) == 0 {
+		err = errors.New("no address is given: give the host:port of at least one controller")
+	}
+	for _, addr := range addrs {
+		if _, port, bad := net.SplitHostPort(addr); bad != nil || port == "" {
+			err = fmt.Errorf("%q is not an address: give each controller's host:port as an argument of its own", addr)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("invalid configuration: %w", err)
+	}
+	c := &Client{link: link.New(config.link(addrs)), feed: feed.New(), remote: new(remoteLog)}
+	c.remote.follow = func() { c.feed.End(follow.Run(context.Background(), c.feed, c.link, raftlog.NoNode)) }
+	return c, nil
+}
+
+func (c ClientConfig) link(addrs []string) link.Config {
+	if c.Dial == nil {
+		c.Dial = new(net.Dialer).DialContext
+	}
+	return link.Config{
+		Addrs: slices.Clone(addrs), ClusterID: c.ClusterID, Dial: c.Dial,
+		RequestTimeout: c.RequestTimeout, ProbeTimeout: cmp.Or(c.ProbeTimeout, defaultProbeTimeout),
+	}
+}

@@ -1,0 +1,134 @@
+// Package active is the work that only the active controller does: it queues requests, decides
+// them one at a time, packs their records into Raft entries, and replies when those commit.
+package active
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/decide"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/ledger"
+	"github.com/gokraft/gokraft/controller/internal/session"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+// Config is what a Controller works with.
+type Config struct {
+	Log      *raftlog.Log
+	Ledger   *ledger.Ledger
+	Settings *decide.Settings
+	// Voters returns the quorum, as it is to be written into the log.
+	Voters func() []metadata.Voter
+
+	SessionTimeout time.Duration
+	// PreferredInterval is 0 to hold no periodic preferred elections.
+	PreferredInterval time.Duration
+	UncleanInterval   time.Duration
+	Logger            *slog.Logger
+}
+
+// Controller stands by on every voter, and works while its node leads.
+type Controller struct {
+	config  Config
+	current atomic.Pointer[tenure]
+}
+
+// New returns a controller, which does nothing until Run.
+func New(config Config) *Controller { return &Controller{config: config} }
+
+// Run returns nil when the log has stopped, or an error if an invariant is broken and the node must stop.
+func (c *Controller) Run() error {
+	for {
+		leadership, err := c.config.Log.Lead(context.Background())
+		if err != nil {
+			return nil //nolint:nilerr // the log itself reports why it stopped
+		}
+		if err := c.serve(leadership); err != nil {
+			return fmt.Errorf("the active controller cannot go on: %w", err)
+		}
+	}
+}
+
+func errNotActive() error {
+	return fault.New(kerr.NotController, "this controller is not the active one")
+}
+
+func (c *Controller) tenure() (*tenure, error) {
+	if t := c.current.Load(); t != nil && t.leadership.Context().Err() == nil {
+		return t, nil
+	}
+	return nil, errNotActive()
+}
+
+// Active returns NOT_CONTROLLER unless this is the active controller, and otherwise a context that ends when it no longer is.
+func (c *Controller) Active() (context.Context, error) {
+	t, err := c.tenure()
+	if err != nil {
+		return nil, err
+	}
+	return t.leadership.Context(), nil
+}
+
+// Sync returns once the committed state includes every write acknowledged before the call.
+func (c *Controller) Sync(ctx context.Context) error {
+	t, err := c.tenure()
+	if err != nil {
+		return err
+	}
+	switch err := t.leadership.Barrier(ctx); {
+	case err == nil:
+		return nil
+	case errors.Is(err, raftlog.ErrNotLeader):
+		return errNotActive()
+	default:
+		return fault.New(kerr.RequestTimedOut, "%v", err)
+	}
+}
+
+// Decide queues a request, and returns when its outcome is committed.
+//
+// NOT_CONTROLLER means that nothing was proposed. REQUEST_TIMED_OUT means that the request may still take effect.
+func (c *Controller) Decide(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	t, err := c.tenure()
+	if err != nil {
+		return nil, err
+	}
+	return t.submit(ctx, t.requests, request)
+}
+
+// Heartbeat is Decide for a heartbeat. One that changes nothing is answered at once from the committed state.
+func (c *Controller) Heartbeat(ctx context.Context, request *kmsg.BrokerHeartbeatRequest) (kmsg.Response, wire.Promise, error) {
+	t, err := c.tenure()
+	if err != nil {
+		return nil, wire.Promise{}, err
+	}
+	now := time.Now()
+	settled := t.sessions.Touch(request.BrokerID, metadata.BrokerEpoch(request.BrokerEpoch), metadata.Offset(request.CurrentMetadataOffset), now)
+	image := c.config.Ledger.View().Image
+	if age, leased := t.leadership.Lease(); leased && settled.Set && image.NextOffset() >= settled.Value {
+		response, result, err := decide.Request(decide.State{
+			Image: image, Settings: c.config.Settings,
+			Standing: func(id metadata.NodeID) session.Standing { return t.sessions.Standing(id, now) },
+		}, request)
+		if err == nil && !result.Writes() {
+			// A successor starts its timeouts when it is elected, which cannot have been more than age ago.
+			return response, wire.Promise{Unfenced: c.config.SessionTimeout - age, Since: settled.Value}, nil
+		}
+	}
+
+	// By then the broker has sent another, and acting on this one would only mislead.
+	ctx, cancel := context.WithTimeout(ctx, c.config.SessionTimeout/2)
+	defer cancel()
+	response, err := t.submit(ctx, t.heartbeats, request)
+	return response, wire.Promise{Unfenced: c.config.SessionTimeout, Since: c.config.Ledger.View().Image.NextOffset()}, err
+}

@@ -1,0 +1,80 @@
+package active
+
+import (
+	"github.com/gokraft/gokraft/controller/internal/engine"
+	"github.com/gokraft/gokraft/controller/internal/entry"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// entryBytes is how much is packed into one entry. Much more would delay the next heartbeat's commit.
+const entryBytes = 256 << 10
+
+// parcel is an entry that is being filled or committed, with those who wait for it.
+type parcel struct {
+	entry entry.Entry
+	size  int
+	image *metadata.Image // after the entry
+	// writes is false if a barrier will do, because the entry would change nothing.
+	writes bool
+	// finished is answered when the entry commits. unfinished goes on in the next.
+	finished   []*operation
+	unfinished *operation
+}
+
+// packer gathers the steps that are decided while the previous entry is in flight. One fsync
+// then serves them all, which is where the controller's throughput comes from.
+type packer struct {
+	epoch   metadata.QuorumEpoch
+	leader  metadata.NodeID
+	next    metadata.Offset
+	waiting []*parcel // at most two: a large operation travels alone
+}
+
+func (p *packer) hasRoom() bool {
+	return len(p.waiting) == 0 || (len(p.waiting) == 1 && p.waiting[0].size < entryBytes)
+}
+
+// add takes a step of op, which is nil for the controller's own work.
+func (p *packer) add(step engine.Step, from *engine.Engine, op *operation, sweeping bool) {
+	size := 0
+	for _, batch := range step.Batches {
+		size += batch.Size()
+	}
+	if len(p.waiting) == 0 || (size > entryBytes && p.waiting[len(p.waiting)-1].size > 0) {
+		p.waiting = append(p.waiting, &parcel{entry: entry.Entry{Epoch: p.epoch, Leader: p.leader, BaseOffset: p.next}})
+	}
+	open := p.waiting[len(p.waiting)-1]
+	open.entry.Batches, open.size = append(open.entry.Batches, step.Batches...), open.size+size
+	open.entry.Unfinished, open.image = from.Unfinished(), from.Image()
+	p.next = open.image.NextOffset()
+
+	// Even without records, a sweep's entry counts: it stores how far the sweep has got.
+	writes := len(step.Batches) > 0 || sweeping
+	open.writes, open.unfinished = open.writes || writes, nil
+	if op == nil {
+		return
+	}
+	if op.wrote = op.wrote || writes; from.Busy() {
+		open.unfinished = op
+	} else {
+		open.finished = append(open.finished, op)
+	}
+}
+
+func (p *packer) take() (first *parcel) {
+	if len(p.waiting) > 0 {
+		first = p.waiting[0]
+		p.waiting[0], p.waiting = nil, p.waiting[1:]
+	}
+	return first
+}
+
+// expose notes that the entry may have reached a log.
+func (c *parcel) expose() {
+	for _, op := range c.finished {
+		op.exposed = op.wrote
+	}
+	if c.unfinished != nil {
+		c.unfinished.exposed = true
+	}
+}

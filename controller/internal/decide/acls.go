@@ -1,0 +1,70 @@
+package decide
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/acl"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+func (d *draft) createACLs(req *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse {
+	d.Cause = "create ACLs"
+	resp := kmsg.NewPtrCreateACLsResponse()
+	created := map[metadata.ACL]bool{}
+	for _, c := range req.Creations {
+		entry := metadata.ACL{
+			ResourceType: c.ResourceType, ResourceName: c.ResourceName, Pattern: c.ResourcePatternType,
+			Principal: c.Principal, Host: c.Host, Operation: c.Operation, Permission: c.PermissionType,
+		}
+		err := acl.Check(entry)
+		if err == nil && !created[entry] && !d.hasACL(entry) {
+			created[entry] = true
+			d.add(&metadata.AccessControlEntryRecord{ID: d.newID(), ACL: entry})
+		}
+		var result kmsg.CreateACLsResponseResult
+		result.ErrorCode, result.ErrorMessage = fault.Fields(err)
+		resp.Results = append(resp.Results, result)
+	}
+	return resp
+}
+
+func (d *draft) hasACL(entry metadata.ACL) bool {
+	for _, stored := range d.Image.ACLsOn(entry.ResourceType, entry.ResourceName) {
+		if stored == entry {
+			return true
+		}
+	}
+	return false
+}
+
+// deleteACLs reports an ACL under every filter that matches it, but removes it once.
+func (d *draft) deleteACLs(req *kmsg.DeleteACLsRequest) (*kmsg.DeleteACLsResponse, error) {
+	d.Cause = "delete ACLs"
+	resp := kmsg.NewPtrDeleteACLsResponse()
+	removed, matches := map[metadata.UUID]bool{}, 0
+	for _, f := range req.Filters {
+		var result kmsg.DeleteACLsResponseResult
+		filter := acl.Filter(f)
+		result.ErrorCode, result.ErrorMessage = fault.Fields(filter.Check())
+		for id, entry := range d.Image.ACLs() {
+			if result.ErrorCode != 0 || !filter.Matches(entry) {
+				continue
+			}
+			if matches++; matches > metadata.MaxBatchRecords {
+				return nil, fault.New(kerr.InvalidRequest, "the filters match more than %d ACLs: narrow them", metadata.MaxBatchRecords)
+			}
+			result.MatchingACLs = append(result.MatchingACLs, kmsg.DeleteACLsResponseResultMatchingACL{
+				ResourceType: entry.ResourceType, ResourceName: entry.ResourceName, ResourcePatternType: entry.Pattern,
+				Principal: entry.Principal, Host: entry.Host, Operation: entry.Operation, PermissionType: entry.Permission,
+			})
+			if !removed[id] {
+				removed[id] = true
+				d.add(&metadata.RemoveAccessControlEntryRecord{ID: id})
+			}
+		}
+		resp.Results = append(resp.Results, result)
+	}
+	return resp, nil
+}

@@ -1,0 +1,210 @@
+package decide
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/configs"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+type (
+	resourceEdit = kmsg.IncrementalAlterConfigsRequestResource
+	configEdit   = kmsg.IncrementalAlterConfigsRequestResourceConfig
+)
+
+func resourceOf(edit resourceEdit) metadata.Resource {
+	return metadata.Resource{Type: edit.ResourceType, Name: edit.ResourceName}
+}
+
+func (d *draft) alterConfigs(req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
+	d.validateOnly = req.ValidateOnly
+	twice := repeated(req.Resources, resourceOf)
+	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
+	var names []string
+	for _, edit := range req.Resources {
+		resource := resourceOf(edit)
+		err := d.alterResource(resource, edit.Configs, twice[resource])
+		if err == nil {
+			names = append(names, resource.String())
+		}
+		result := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: resource.Type, ResourceName: resource.Name}
+		result.ErrorCode, result.ErrorMessage = fault.Fields(err)
+		resp.Resources = append(resp.Resources, result)
+	}
+	d.because("configure", names)
+	return resp
+}
+
+// replaceConfigs serves the older request, which deletes every key that it leaves out.
+func (d *draft) replaceConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
+	incremental := kmsg.IncrementalAlterConfigsRequest{ValidateOnly: req.ValidateOnly}
+	for _, r := range req.Resources {
+		edit := resourceEdit{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
+		omitted := d.Image.Configs(resourceOf(edit))
+		for _, config := range r.Configs {
+			edit.Configs = append(edit.Configs, configEdit{Name: config.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: config.Value})
+			delete(omitted, config.Name)
+		}
+		delete(omitted, configs.Stateless) // it is fixed at creation, and Kafka's tools do not know it
+		for _, name := range slices.Sorted(maps.Keys(omitted)) {
+			edit.Configs = append(edit.Configs, configEdit{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete})
+		}
+		incremental.Resources = append(incremental.Resources, edit)
+	}
+	resp := kmsg.NewPtrAlterConfigsResponse()
+	for _, result := range d.alterConfigs(&incremental).Resources {
+		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource(result))
+	}
+	return resp
+}
+
+func (d *draft) alterResource(resource metadata.Resource, edits []configEdit, twice bool) error {
+	isTopic := resource.Type == kmsg.ConfigResourceTypeTopic
+	switch {
+	case !isTopic && resource.Type != kmsg.ConfigResourceTypeBroker:
+		return fault.New(kerr.UnsupportedVersion, "only topics and brokers have configs here, not %v", resource)
+	case twice:
+		return fault.New(kerr.InvalidRequest, "%v is named twice in the request", resource)
+	}
+	values := map[string]string{}
+	maps.Copy(values, d.Image.Configs(resource))
+	sameKey := repeated(edits, func(edit configEdit) string { return edit.Name })
+	var records []metadata.Record
+	for _, edit := range edits {
+		if sameKey[edit.Name] {
+			return fault.New(kerr.InvalidRequest, "%q is named twice for %v", edit.Name, resource)
+		}
+		text, wasSet := values[edit.Name]
+		old := metadata.Optional[string]{Value: text, Set: wasSet}
+		value, err := editedValue(resource, edit, old)
+		if err == nil {
+			err = d.checkEdit(resource, edit.Name, old, value)
+		}
+		if err != nil {
+			return err
+		}
+		if delete(values, edit.Name); value.Set {
+			values[edit.Name] = value.Value
+		}
+		// Brokers reload files such as key stores when a config is written, even unchanged.
+		if value != old || !isTopic {
+			records = append(records, &metadata.ConfigRecord{Resource: resource, Name: edit.Name, Value: value})
+			records = append(records, d.consequences(resource, edit.Name)...)
+		}
+	}
+	if err := d.checkResource(resource, values); err != nil {
+		return err
+	}
+	d.add(records...)
+	return nil
+}
+
+// consequences clears the ELR when min ISR is written. A lower minimum lets the high watermark
+// move on without the eligible replicas, which then no longer hold all that was acknowledged.
+func (d *draft) consequences(resource metadata.Resource, name string) []metadata.Record {
+	if name != configs.MinISR || !d.elrEnabled() {
+		return nil
+	}
+	return []metadata.Record{&metadata.ClearElrRecord{Topic: resource.Name}} // the cluster's name is empty, which means all
+}
+
+func editedValue(resource metadata.Resource, edit configEdit, old metadata.Optional[string]) (metadata.Optional[string], error) {
+	switch {
+	case edit.Op == kmsg.IncrementalAlterConfigOpDelete:
+		return metadata.Optional[string]{}, nil
+	case edit.Op < kmsg.IncrementalAlterConfigOpSet || edit.Op > kmsg.IncrementalAlterConfigOpSubtract:
+		return old, fault.New(kerr.InvalidRequest, "operation %d on %q is unknown", edit.Op, edit.Name)
+	case edit.Value == nil:
+		return old, fault.New(kerr.InvalidRequest, "%q has no value: give one, or delete the config", edit.Name)
+	case edit.Op == kmsg.IncrementalAlterConfigOpSet:
+		return metadata.Some(*edit.Value), nil
+	}
+	definition, _ := configs.Lookup(resource.Type, edit.Name)
+	if definition.Kind.Type != kmsg.ConfigTypeList {
+		return old, fault.New(kerr.InvalidConfig, "%q is not a list, so it can only be set or deleted", edit.Name)
+	}
+	if err := checkValueLength(edit.Name, *edit.Value); err != nil {
+		return old, err
+	}
+	elements := configs.SplitList(old.Or(definition.Default))
+	for _, element := range configs.SplitList(*edit.Value) {
+		at := slices.Index(elements, element)
+		if edit.Op == kmsg.IncrementalAlterConfigOpAppend && at < 0 {
+			elements = append(elements, element)
+		} else if edit.Op == kmsg.IncrementalAlterConfigOpSubtract && at >= 0 {
+			elements = slices.Delete(elements, at, at+1)
+		}
+	}
+	return metadata.Some(strings.Join(elements, ",")), nil
+}
+
+func checkValueLength(name, value string) error {
+	if length := max(len(name), len(value)); length > math.MaxInt16 {
+		return fault.New(kerr.InvalidConfig, "%.100q takes %d bytes; the limit is %d", name, length, math.MaxInt16)
+	}
+	return nil
+}
+
+func (d *draft) checkEdit(resource metadata.Resource, name string, old, value metadata.Optional[string]) error {
+	if err := checkValueLength(name, value.Value); err != nil {
+		return err
+	}
+	if resource.Type == kmsg.ConfigResourceTypeTopic {
+		if name == configs.Stateless && configs.IsTrue(old.Value) != configs.IsTrue(value.Value) {
+			return fault.New(kerr.InvalidConfig, "%s is fixed when a topic is created", name)
+		}
+		return nil
+	}
+	// The ELR is safe only if the controller and every leader use the same minimum.
+	if name == configs.MinISR && d.elrEnabled() && (resource != metadata.ClusterResource() || !value.Set) {
+		return fault.New(kerr.InvalidConfig, "while eligible leader replicas are on, %s must be set for the whole cluster, and not for one broker", name)
+	}
+	// Other names pass, as in Kafka: they may belong to a listener or a plugin.
+	if _, known := configs.Lookup(resource.Type, name); known && value.Set {
+		if err := configs.Check(resource.Type, name, value.Value); err != nil {
+			return fault.New(kerr.InvalidRequest, "%v", err)
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkResource(resource metadata.Resource, values map[string]string) error {
+	if resource.Type == kmsg.ConfigResourceTypeBroker {
+		return d.checkNodeName(resource)
+	}
+	if resource.Name == "" {
+		return fault.New(kerr.InvalidRequest, "the topic has no name; defaults for all topics are set on the cluster")
+	}
+	if err := checkTopicName(resource.Name); err != nil {
+		return err
+	}
+	if err := configs.CheckTopic(values); err != nil {
+		return fault.New(kerr.InvalidConfig, "%v", err)
+	}
+	_, err := d.topicByName(resource.Name)
+	return err
+}
+
+func (d *draft) checkNodeName(resource metadata.Resource) error {
+	if resource == metadata.ClusterResource() {
+		return nil
+	}
+	parsed, err := strconv.ParseUint(resource.Name, 10, 31)
+	id := metadata.NodeID(parsed)
+	if err != nil || resource != metadata.BrokerResource(id) { // "01" would be stored, and never read
+		return fault.New(kerr.InvalidRequest, "%q is not a node id", resource.Name)
+	}
+	_, isBroker := d.Image.Broker(id)
+	if !isBroker && !slices.ContainsFunc(d.Image.Voters(), func(v metadata.Voter) bool { return v.ID == id }) {
+		return fault.New(kerr.BrokerIDNotRegistered, "there is no broker or controller %d", id)
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package decide
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/placement"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+func (d *draft) createPartitions(req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
+	d.validateOnly = req.ValidateOnly
+	twice := repeated(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
+	resp := kmsg.NewPtrCreatePartitionsResponse()
+	var names []string
+	for _, topic := range req.Topics {
+		err := fault.New(kerr.InvalidRequest, "%q is named twice in the request", topic.Topic)
+		if !twice[topic.Topic] {
+			err = d.growTopic(&topic)
+		}
+		if err == nil {
+			names = append(names, strconv.Quote(topic.Topic))
+		}
+		result := kmsg.CreatePartitionsResponseTopic{Topic: topic.Topic}
+		result.ErrorCode, result.ErrorMessage = fault.Fields(err)
+		resp.Topics = append(resp.Topics, result)
+	}
+	d.because("add partitions to", names)
+	return resp
+}
+
+func (d *draft) growTopic(req *kmsg.CreatePartitionsRequestTopic) error {
+	topic, err := d.topicByName(req.Topic)
+	if err != nil {
+		return err
+	}
+	more := int(req.Count) - topic.PartitionCount()
+	switch {
+	case more < 1:
+		return fault.New(kerr.InvalidPartitions, "%q has %d partitions, so the new total cannot be %d", req.Topic, topic.PartitionCount(), req.Count)
+	case req.Assignment != nil && len(req.Assignment) != more:
+		return fault.New(kerr.InvalidReplicaAssignment, "%d partitions are added, but %d are assigned", more, len(req.Assignment))
+	case len(d.Records)+more > metadata.MaxBatchRecords:
+		return errTooManyRecords()
+	}
+	first, _ := topic.Partition(0)
+	var assignment []metadata.Nodes
+	for _, p := range req.Assignment {
+		if err := d.checkNewPartition(p.Replicas, first.Replicas.Len()); err != nil {
+			return err
+		}
+		assignment = append(assignment, metadata.NodesOf(p.Replicas...))
+	}
+	if assignment == nil {
+		// Replicas that a move is taking away are no part of the topic's replication factor.
+		if assignment, err = d.place(more, max(first.Replicas.Minus(first.Removing).Len(), 1)); err != nil {
+			return err
+		}
+	}
+	d.addPartitions(topic.ID(), topic.PartitionCount(), assignment)
+	return nil
+}
+
+func (d *draft) place(count, replicationFactor int) ([]metadata.Nodes, error) {
+	assignment, err := placement.Place(slices.Collect(d.Image.Brokers()), count, replicationFactor, rand.New(d.Random))
+	if err != nil {
+		return nil, fault.New(kerr.InvalidReplicationFactor, "%v", err)
+	}
+	return assignment, nil
+}
+
+// addPartitions starts each with its active replicas in sync, since there is nothing yet to be behind on.
+func (d *draft) addPartitions(topic metadata.TopicID, first int, assignment []metadata.Nodes) {
+	for i, replicas := range assignment {
+		inSync := replicas.Filter(d.isActive)
+		d.add(&metadata.PartitionRecord{
+			TopicID: topic, Partition: metadata.PartitionID(first + i), Leader: inSync.At(0), ISR: inSync,
+			Replicas: replicas, Directories: d.directoriesFor(replicas, new(metadata.Partition)),
+		})
+	}
+}
+
+func (d *draft) isActive(id metadata.NodeID) bool {
+	b, ok := d.Image.Broker(id)
+	return ok && b.Active()
+}
+
+func (d *draft) checkNewPartition(replicas []metadata.NodeID, replicationFactor int) error {
+	switch err := d.checkReplicas(replicas); {
+	case err != nil:
+		return err
+	case len(replicas) != replicationFactor:
+		return fault.New(kerr.InvalidReplicaAssignment, "%v has %d replicas, and the topic's other partitions have %d", replicas, len(replicas), replicationFactor)
+	case !slices.ContainsFunc(replicas, d.isActive):
+		return fault.New(kerr.InvalidReplicaAssignment, "all of %v are fenced or shutting down: start one, or name another", replicas)
+	}
+	return nil
+}
+
+func (d *draft) checkReplicas(replicas []metadata.NodeID) error {
+	if len(replicas) == 0 {
+		return fault.New(kerr.InvalidReplicaAssignment, "a partition needs at least one replica")
+	}
+	for i, id := range replicas {
+		switch b, registered := d.Image.Broker(id); {
+		case !registered:
+			return fault.New(kerr.InvalidReplicaAssignment, "broker %d is not registered", id)
+		case placement.Cordoned(b):
+			return fault.New(kerr.InvalidReplicaAssignment, "all directories of broker %d are cordoned", id)
+		case slices.Contains(replicas[:i], id):
+			return fault.New(kerr.InvalidReplicaAssignment, "broker %d is named twice in %v", id, replicas)
+		}
+	}
+	return nil
+}

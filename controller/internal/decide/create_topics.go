@@ -1,0 +1,145 @@
+package decide
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/configs"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// useDefault is what a request gives as a number that the controller is to choose.
+const useDefault = -1
+
+func (d *draft) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsResponse, error) {
+	d.validateOnly = req.ValidateOnly
+	twice := repeated(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
+	total := 0
+	for _, topic := range req.Topics {
+		if !twice[topic.Topic] {
+			total += max(d.partitionCount(&topic), 0)
+		}
+	}
+	if total > metadata.MaxBatchRecords {
+		return nil, fault.New(kerr.PolicyViolation, "%d partitions are too many for one request: create fewer than %d, and add the rest afterwards",
+			total, metadata.MaxBatchRecords)
+	}
+
+	resp := kmsg.NewPtrCreateTopicsResponse()
+	answered, created := map[string]bool{}, map[string]string{}
+	var names []string
+	for _, topic := range req.Topics {
+		if answered[topic.Topic] {
+			continue
+		}
+		answered[topic.Topic] = true
+		result := kmsg.NewCreateTopicsResponseTopic()
+		result.Topic = topic.Topic
+		err := d.checkNewName(topic.Topic, twice[topic.Topic], created)
+		if err == nil {
+			err = d.createTopic(&topic, &result)
+		}
+		if err == nil {
+			created[metricName(topic.Topic)], names = topic.Topic, append(names, strconv.Quote(topic.Topic))
+		}
+		result.ErrorCode, result.ErrorMessage = fault.Fields(err)
+		resp.Topics = append(resp.Topics, result)
+	}
+	d.because("create topic", names)
+	return resp, nil
+}
+
+func (d *draft) partitionCount(topic *kmsg.CreateTopicsRequestTopic) int {
+	switch {
+	case len(topic.ReplicaAssignment) > 0:
+		return len(topic.ReplicaAssignment)
+	case topic.NumPartitions == useDefault:
+		return d.Settings.DefaultPartitions
+	}
+	return int(topic.NumPartitions)
+}
+
+func (d *draft) createTopic(topic *kmsg.CreateTopicsRequestTopic, result *kmsg.CreateTopicsResponseTopic) error {
+	values := map[string]string{}
+	for _, config := range topic.Configs {
+		if config.Value == nil {
+			return fault.New(kerr.InvalidConfig, "%q has no value: give one, or leave it out", config.Name)
+		}
+		if err := checkValueLength(config.Name, *config.Value); err != nil {
+			return err
+		}
+		values[config.Name] = *config.Value
+	}
+	if err := configs.CheckTopic(values); err != nil {
+		return fault.New(kerr.InvalidConfig, "%v", err)
+	}
+	assignment, err := d.assignmentFor(topic)
+	if err != nil {
+		return err
+	}
+
+	id := metadata.TopicID(d.newID())
+	d.add(&metadata.TopicRecord{Name: topic.Topic, ID: id})
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		d.add(&metadata.ConfigRecord{Resource: metadata.TopicResource(topic.Topic), Name: name, Value: metadata.Some(values[name])})
+	}
+	d.addPartitions(id, 0, assignment)
+
+	result.TopicID, result.NumPartitions, result.ReplicationFactor = id, int32(len(assignment)), int16(assignment[0].Len())
+	result.Configs = d.configsInForce(values)
+	return nil
+}
+
+func (d *draft) assignmentFor(topic *kmsg.CreateTopicsRequestTopic) ([]metadata.Nodes, error) {
+	count, replicationFactor := d.partitionCount(topic), int(topic.ReplicationFactor)
+	if len(topic.ReplicaAssignment) == 0 {
+		if replicationFactor == useDefault {
+			replicationFactor = d.Settings.DefaultReplicationFactor
+		}
+		switch {
+		case replicationFactor < 1:
+			return nil, fault.New(kerr.InvalidReplicationFactor, "the replication factor is %d: use 1 or more", replicationFactor)
+		case count < 1:
+			return nil, fault.New(kerr.InvalidPartitions, "the number of partitions is %d: use 1 or more", count)
+		}
+		return d.place(count, replicationFactor)
+	}
+
+	if replicationFactor != useDefault || topic.NumPartitions != useDefault {
+		return nil, fault.New(kerr.InvalidRequest, "an assignment fixes the number of partitions and the replication factor: give neither beside it")
+	}
+	assignment := make([]metadata.Nodes, count)
+	for _, p := range topic.ReplicaAssignment {
+		if p.Partition < 0 || int(p.Partition) >= count || assignment[p.Partition].Len() > 0 {
+			return nil, fault.New(kerr.InvalidReplicaAssignment, "partition %d is out of place: number them 0 to %d, once each", p.Partition, count-1)
+		}
+		if err := d.checkNewPartition(p.Replicas, len(topic.ReplicaAssignment[0].Replicas)); err != nil {
+			return nil, err
+		}
+		assignment[p.Partition] = metadata.NodesOf(p.Replicas...)
+	}
+	return assignment, nil
+}
+
+// configsInForce lists a new topic's configs, with the defaults that it inherits.
+func (d *draft) configsInForce(own map[string]string) []kmsg.CreateTopicsResponseTopicConfig {
+	if d.inherited == nil {
+		resolver := d.Settings.Resolver(d.Image)
+		for _, name := range configs.Names(kmsg.ConfigResourceTypeTopic) {
+			setting := resolver.Settings(metadata.TopicResource(""), name)[0]
+			d.inherited = append(d.inherited, kmsg.CreateTopicsResponseTopicConfig{Name: name, Value: &setting.Value, Source: int8(setting.Source)})
+		}
+	}
+	inForce := slices.Clone(d.inherited)
+	for i := range inForce {
+		if value, ok := own[inForce[i].Name]; ok {
+			inForce[i].Value, inForce[i].Source = &value, int8(kmsg.ConfigSourceDynamicTopicConfig)
+		}
+	}
+	return inForce
+}

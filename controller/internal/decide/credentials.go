@@ -1,0 +1,83 @@
+package decide
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/sha512"
+	"hash"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+const minIterations, maxIterations = 4096, 16384
+
+// credentialChange is a deletion if it has no upsertion.
+type credentialChange struct {
+	user      string
+	mechanism metadata.ScramMechanism
+	upsertion *kmsg.AlterUserSCRAMCredentialsRequestUpsertion
+}
+
+func (d *draft) alterCredentials(req *kmsg.AlterUserSCRAMCredentialsRequest) *kmsg.AlterUserSCRAMCredentialsResponse {
+	d.Cause = "alter SCRAM credentials"
+	var changes []credentialChange
+	for _, deletion := range req.Deletions {
+		changes = append(changes, credentialChange{deletion.Name, metadata.ScramMechanism(deletion.Mechanism), nil})
+	}
+	for _, upsertion := range req.Upsertions {
+		changes = append(changes, credentialChange{upsertion.Name, metadata.ScramMechanism(upsertion.Mechanism), &upsertion})
+	}
+	unanswered := repeated(changes, func(c credentialChange) string { return c.user })
+	resp := kmsg.NewPtrAlterUserSCRAMCredentialsResponse()
+	for _, change := range changes {
+		twice, open := unanswered[change.user]
+		if !open {
+			continue
+		}
+		delete(unanswered, change.user)
+		err := fault.New(kerr.DuplicateResource, "user %q is named twice: change one credential of a user per request", change.user)
+		if !twice {
+			err = d.alterCredential(change)
+		}
+		result := kmsg.AlterUserSCRAMCredentialsResponseResult{User: change.user}
+		result.ErrorCode, result.ErrorMessage = fault.Fields(err)
+		resp.Results = append(resp.Results, result)
+	}
+	return resp
+}
+
+func (d *draft) alterCredential(c credentialChange) error {
+	newHash := map[metadata.ScramMechanism]func() hash.Hash{metadata.ScramSHA256: sha256.New, metadata.ScramSHA512: sha512.New}[c.mechanism]
+	_, exists := d.Image.ScramCredential(c.user, c.mechanism)
+	switch {
+	case c.user == "" || len(c.user) > math.MaxInt16:
+		return fault.New(kerr.UnacceptableCredential, "a user's name must be 1 to %d bytes long", math.MaxInt16)
+	case newHash == nil:
+		return fault.New(kerr.UnsupportedSaslMechanism, "mechanism %d is unknown: use 1 (SCRAM-SHA-256) or 2 (SCRAM-SHA-512)", c.mechanism)
+	case c.upsertion == nil && !exists:
+		return fault.New(kerr.ResourceNotFound, "user %q has no credential for that mechanism", c.user)
+	case c.upsertion == nil:
+		d.add(&metadata.RemoveUserScramCredentialRecord{User: c.user, Mechanism: c.mechanism})
+		return nil
+	case c.upsertion.Iterations < minIterations || c.upsertion.Iterations > maxIterations:
+		return fault.New(kerr.UnacceptableCredential, "%d iterations: use %d to %d", c.upsertion.Iterations, minIterations, maxIterations)
+	}
+	// The two keys of RFC 5802. They can check a login, but unlike the salted password cannot make one.
+	key := func(label string) []byte {
+		mac := hmac.New(newHash, c.upsertion.SaltedPassword)
+		mac.Write([]byte(label))
+		return mac.Sum(nil)
+	}
+	stored := newHash()
+	stored.Write(key("Client Key"))
+	d.add(&metadata.UserScramCredentialRecord{
+		User: c.user, Mechanism: c.mechanism, Salt: c.upsertion.Salt, Iterations: c.upsertion.Iterations,
+		StoredKey: stored.Sum(nil), ServerKey: key("Server Key"),
+	})
+	return nil
+}

@@ -1,0 +1,171 @@
+// Package decide makes the controller's decisions, as Kafka 4.4 makes them.
+//
+// A decision is a pure function: state and a request in, records and a reply out. It changes
+// nothing. State changes only when its records are applied.
+package decide
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/configs"
+	"github.com/gokraft/gokraft/controller/internal/entry"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/session"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// Settings is the part of a node's configuration that decisions depend on.
+type Settings struct {
+	NodeID    metadata.NodeID
+	ClusterID string
+	// Static holds broker configs that apply where the log sets none.
+	Static                   map[string]string
+	DefaultPartitions        int
+	DefaultReplicationFactor int
+	// DisableELR counts only when the cluster is new.
+	DisableELR            bool
+	ForbidLastKnownLeader bool
+	ForbidTopicDeletion   bool
+}
+
+// Resolver returns the configs in force on this node.
+func (s *Settings) Resolver(image *metadata.Image) configs.Resolver {
+	return configs.Resolver{Image: image, Node: s.NodeID, Static: s.Static}
+}
+
+// State is all that a decision may look at.
+type State struct {
+	// Image includes the records that are still in flight.
+	Image    *metadata.Image
+	Settings *Settings
+	Standing func(metadata.NodeID) session.Standing
+	Random   *rand.ChaCha8
+}
+
+func (s State) elrEnabled() bool { return s.Image.Feature(metadata.ELRVersion) > 0 }
+
+// Result is what a decision wants written.
+type Result struct {
+	Cause   string
+	Records []metadata.Record
+	// Divisible records need not take effect together, so they may fill more than one batch.
+	Divisible bool
+	// Elections explains each new leader and each risk to data.
+	Elections []entry.Election
+	// Sweep is the rest of the operation, if that may be too large to decide at once.
+	Sweep *Sweep
+	// Event, if any, concerns the session of Broker.
+	Event  session.Event
+	Broker metadata.NodeID
+}
+
+// Writes reports whether the decision changes the log.
+func (r *Result) Writes() bool { return len(r.Records) > 0 || r.Sweep != nil }
+
+func (r *Result) add(records ...metadata.Record) { r.Records = append(r.Records, records...) }
+
+// Request decides any request that can write. An error refuses the request as a whole.
+func Request(s State, request kmsg.Request) (response kmsg.Response, result Result, err error) {
+	d := newDraft(s)
+	switch r := request.(type) {
+	case *kmsg.BrokerRegistrationRequest:
+		response, err = d.registerBroker(r)
+	case *kmsg.BrokerHeartbeatRequest:
+		response, err = d.heartbeat(r)
+	case *kmsg.UnregisterBrokerRequest:
+		response, err = d.unregisterBroker(r)
+	case *kmsg.AlterPartitionRequest:
+		response, err = d.alterPartitions(r)
+	case *kmsg.AssignReplicasToDirsRequest:
+		response, err = d.assignDirectories(r)
+	case *kmsg.AllocateProducerIDsRequest:
+		response, err = d.allocateProducerIDs(r)
+	case *kmsg.CreateTopicsRequest:
+		response, err = d.createTopics(r)
+	case *kmsg.CreatePartitionsRequest:
+		response = d.createPartitions(r)
+	case *kmsg.DeleteTopicsRequest:
+		response, err = d.deleteTopics(r)
+	case *kmsg.ElectLeadersRequest:
+		response, err = d.electLeaders(r)
+	case *kmsg.AlterPartitionAssignmentsRequest:
+		response = d.reassignPartitions(r)
+	case *kmsg.IncrementalAlterConfigsRequest:
+		response = d.alterConfigs(r)
+	case *kmsg.AlterConfigsRequest:
+		response = d.replaceConfigs(r)
+	case *kmsg.UpdateFeaturesRequest:
+		response, err = d.updateFeatures(r)
+	case *kmsg.CreateACLsRequest:
+		response = d.createACLs(r)
+	case *kmsg.DeleteACLsRequest:
+		response, err = d.deleteACLs(r)
+	case *kmsg.AlterClientQuotasRequest:
+		response = d.alterQuotas(r)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		response = d.alterCredentials(r)
+	default:
+		err = fault.New(kerr.InvalidRequest, "%s is no decision", kmsg.NameForKey(request.Key()))
+	}
+	if err == nil && !d.Divisible && len(d.Records) > metadata.MaxBatchRecords {
+		err = errTooManyRecords()
+	}
+	if err != nil {
+		return nil, Result{}, err
+	}
+	if d.validateOnly {
+		return response, Result{}, nil
+	}
+	return response, d.Result, nil
+}
+
+func errTooManyRecords() error {
+	return fault.New(kerr.PolicyViolation, "one request may write at most %d records: split it into several", metadata.MaxBatchRecords)
+}
+
+// draft is a decision being made.
+type draft struct {
+	State
+	Result
+	elector
+	validateOnly bool
+	// inherited is the configs of a topic that sets none, once they are needed.
+	inherited []kmsg.CreateTopicsResponseTopicConfig
+}
+
+func newDraft(s State) *draft {
+	d := &draft{State: s}
+	d.obstacle = d.obstacleTo
+	return d
+}
+
+func (d *draft) newID() metadata.UUID {
+	id, _ := metadata.NewUUID(d.Random) // ChaCha8 never fails
+	return id
+}
+
+// because sets the cause to "verb first and n more".
+func (d *draft) because(verb string, items []string) {
+	if len(items) == 0 {
+		return
+	}
+	d.Cause = verb + " " + items[0]
+	if len(items) > 1 {
+		d.Cause += fmt.Sprintf(" and %d more", len(items)-1)
+	}
+}
+
+// repeated returns the keys that more than one item has.
+func repeated[T any, K comparable](items []T, key func(T) K) map[K]bool {
+	twice := make(map[K]bool, len(items))
+	for _, item := range items {
+		k := key(item)
+		_, seen := twice[k]
+		twice[k] = seen
+	}
+	return twice
+}

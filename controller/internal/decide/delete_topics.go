@@ -1,0 +1,74 @@
+package decide
+
+import (
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// topicRef is a topic as a request names it: by name or by id.
+type topicRef struct {
+	name metadata.Optional[string]
+	id   metadata.TopicID
+}
+
+func (d *draft) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsResponse, error) {
+	if d.Settings.ForbidTopicDeletion {
+		code := kerr.TopicDeletionDisabled
+		if req.Version < 3 {
+			code = kerr.InvalidRequest
+		}
+		return nil, fault.New(code, "the controller's configuration forbids deleting topics")
+	}
+	var refs []topicRef
+	for _, name := range req.TopicNames {
+		refs = append(refs, topicRef{name: metadata.Some(name)})
+	}
+	for _, topic := range req.Topics {
+		refs = append(refs, topicRef{optionalOf(topic.Topic), topic.TopicID})
+	}
+	named := repeated(refs, func(ref topicRef) topicRef { return ref })
+
+	resp := kmsg.NewPtrDeleteTopicsResponse()
+	var names []string
+	for _, ref := range refs {
+		result := kmsg.DeleteTopicsResponseTopic{TopicID: ref.id}
+		if ref.name.Set {
+			result.Topic = &ref.name.Value
+		}
+		topic, err := d.topicToDelete(ref, named)
+		if err == nil {
+			result.Topic, result.TopicID = new(topic.Name()), topic.ID()
+			names = append(names, strconv.Quote(topic.Name()))
+			d.add(&metadata.RemoveTopicRecord{ID: topic.ID()})
+		}
+		result.ErrorCode, result.ErrorMessage = fault.Fields(err)
+		resp.Topics = append(resp.Topics, result)
+	}
+	d.because("delete topic", names)
+	return resp, nil
+}
+
+// topicToDelete takes every reference in the request, with whether it occurs twice.
+func (d *draft) topicToDelete(ref topicRef, named map[topicRef]bool) (topic metadata.Topic, err error) {
+	switch {
+	case ref.name.Set == (ref.id != metadata.TopicID{}):
+		return topic, fault.New(kerr.InvalidRequest, "give either a topic's name or its id")
+	case named[ref]:
+		return topic, fault.New(kerr.InvalidRequest, "the topic is named twice in the request")
+	case ref.name.Set:
+		topic, err = d.topicByName(ref.name.Value)
+	default:
+		topic, err = d.topicByID(ref.id)
+	}
+	_, byName := named[topicRef{name: metadata.Some(topic.Name())}]
+	_, byID := named[topicRef{id: topic.ID()}]
+	if err == nil && byName && byID {
+		err = fault.New(kerr.InvalidRequest, "%q is in the request both by name and by id", topic.Name())
+	}
+	return topic, err
+}

@@ -1,0 +1,107 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+func directoriesOf(raw [][16]byte) metadata.Directories {
+	ids := make([]metadata.DirectoryID, len(raw))
+	for i, id := range raw {
+		ids[i] = id
+	}
+	return metadata.DirectoriesOf(ids...)
+}
+
+// partitionDirectories splits a broker's directories into those just reported offline, and the rest.
+func partitionDirectories(b metadata.Broker, offline [][16]byte) (failed [][16]byte, online metadata.Directories) {
+	var rest [][16]byte
+	for i := range b.Directories.Len() {
+		if id := b.Directories.At(i); slices.Contains(offline, [16]byte(id)) {
+			failed = append(failed, id)
+		} else {
+			rest = append(rest, id)
+		}
+	}
+	return failed, directoriesOf(rest)
+}
+
+func (d *draft) failDirectories(b metadata.Broker, failed [][16]byte, online metadata.Directories) error {
+	d.Cause = fmt.Sprintf("broker %d lost the directories %v", b.ID, directoriesOf(failed))
+	return d.sweep(Sweep{Broker: b.ID, Departure: isr.DirectoryOffline, Directories: failed},
+		&metadata.BrokerRegistrationChangeRecord{Broker: b.ID, Epoch: b.Epoch, Directories: online})
+}
+
+// cordon stores which directories take no new replicas. nil means that the broker does not know yet.
+func (d *draft) cordon(b metadata.Broker, reported [][16]byte) {
+	cordoned := metadata.Some(directoriesOf(reported))
+	if reported == nil || cordoned == b.Cordoned {
+		return
+	}
+	if d.Cause == "" {
+		d.Cause = fmt.Sprintf("broker %d has %d cordoned directories", b.ID, len(reported))
+	}
+	d.add(&metadata.BrokerRegistrationChangeRecord{Broker: b.ID, Epoch: b.Epoch, Cordoned: cordoned})
+}
+
+// directoriesFor keeps the directories of p's replicas. A new replica gets its broker's, if it has only one.
+func (d *draft) directoriesFor(replicas metadata.Nodes, p *metadata.Partition) metadata.Directories {
+	ids := make([]metadata.DirectoryID, 0, 4)
+	for replica := range replicas.All() {
+		id := p.Directory(replica)
+		if b, _ := d.Image.Broker(replica); !p.Replicas.Contains(replica) && b.Directories.Len() == 1 {
+			id = b.Directories.At(0)
+		}
+		ids = append(ids, id)
+	}
+	return metadata.DirectoriesOf(ids...)
+}
+
+func (d *draft) assignDirectories(req *kmsg.AssignReplicasToDirsRequest) (*kmsg.AssignReplicasToDirsResponse, error) {
+	b, err := d.sender(req.BrokerID, req.BrokerEpoch)
+	if err != nil {
+		return nil, err
+	}
+	d.Cause, d.Divisible = fmt.Sprintf("broker %d assigned directories", b.ID), true
+	resp := kmsg.NewPtrAssignReplicasToDirsResponse()
+	for _, directory := range req.Directories {
+		directoryResult := kmsg.AssignReplicasToDirsResponseDirectory{ID: directory.ID}
+		for _, topic := range directory.Topics {
+			topicResult := kmsg.AssignReplicasToDirsResponseDirectoryTopic{TopicID: topic.TopicID}
+			for _, p := range topic.Partitions {
+				topicResult.Partitions = append(topicResult.Partitions, kmsg.AssignReplicasToDirsResponseDirectoryTopicPartition{
+					Partition: p.Partition, ErrorCode: fault.Code(d.assignDirectory(b, topic.TopicID, p.Partition, directory.ID)),
+				})
+			}
+			directoryResult.Topics = append(directoryResult.Topics, topicResult)
+		}
+		resp.Directories = append(resp.Directories, directoryResult)
+	}
+	return resp, nil
+}
+
+func (d *draft) assignDirectory(b metadata.Broker, topic metadata.TopicID, id int32, directory metadata.DirectoryID) error {
+	p, err := d.partitionByID(topic, id)
+	if err != nil {
+		return err
+	}
+	if !p.Replicas.Contains(b.ID) {
+		return kerr.NotLeaderForPartition
+	}
+	directories := p.Directories.Slice()
+	directories[p.Replicas.Index(b.ID)] = directory
+	proposed, mode := p, isr.Online
+	proposed.Directories = metadata.DirectoriesOf(directories...)
+	if !b.Online(directory) { // the same as if the directory had failed just after
+		proposed.ISR, mode = p.ISR.Without(b.ID), d.rulesFor(p.Topic).mode
+	}
+	d.elect(p, proposed, mode)
+	return nil
+}

@@ -1,0 +1,145 @@
+package decide
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/gokraft/gokraft/controller/internal/configs"
+	"github.com/gokraft/gokraft/controller/internal/entry"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// elector is the part of a draft that runs elections.
+type elector struct {
+	// departing is a broker that the operation is taking away, though the image does not show it yet.
+	departing metadata.NodeID
+	departure isr.Obstacle
+	lostData  bool
+
+	// rules are those of the topic that was looked at last.
+	rules    rules
+	proposed metadata.Partition
+	obstacle func(metadata.NodeID) isr.Obstacle // made once, not for each of a million partitions
+	// changed lets a request that names a partition twice see what it did the first time.
+	changed map[partitionKey]metadata.Partition
+}
+
+type partitionKey struct {
+	topic metadata.TopicID
+	id    metadata.PartitionID
+}
+
+type rules struct {
+	topic  string
+	policy isr.Policy
+	// mode is how far the topic's config lets an election go.
+	mode isr.Mode
+}
+
+func (d *draft) rulesFor(topic string) *rules {
+	if d.rules.topic == topic {
+		return &d.rules
+	}
+	resolver := d.Settings.Resolver(d.Image)
+	// Kafka caps min ISR by the replicas of partition 0, whichever partition is at stake.
+	first, _ := d.Image.Partition(topic, 0)
+	d.rules = rules{topic: topic, policy: isr.Policy{
+		MinISR:                isr.EffectiveMinISR(int(configs.Number(resolver.Topic(topic, configs.MinISR))), first.Replicas.Len()),
+		DisableELR:            !d.elrEnabled(),
+		ForbidLastKnownLeader: d.Settings.ForbidLastKnownLeader,
+		Stateless:             configs.IsTrue(resolver.Topic(topic, configs.Stateless)),
+	}}
+	if configs.IsTrue(resolver.Topic(topic, configs.Unclean)) {
+		d.rules.mode = isr.Unclean
+	}
+	return &d.rules
+}
+
+func (d *draft) obstacleTo(replica metadata.NodeID) isr.Obstacle {
+	if d.departure != isr.None && replica == d.departing {
+		return d.departure
+	}
+	switch b, registered := d.Image.Broker(replica); {
+	case !registered:
+		return isr.Unregistered
+	case b.Fenced:
+		return isr.Fenced
+	case b.InControlledShutdown:
+		return isr.ShuttingDown
+	case !b.Online(d.proposed.Directory(replica)):
+		return isr.DirectoryOffline
+	}
+	return isr.None
+}
+
+// elect is the one way in which a partition changes. It adds the record, if anything differs.
+func (d *draft) elect(current, proposed metadata.Partition, mode isr.Mode) isr.Outcome {
+	d.proposed = proposed
+	outcome := isr.Elect(isr.Election{
+		Current: current, Proposed: proposed, Mode: mode, Policy: d.rulesFor(current.Topic).policy,
+		Obstacle: d.obstacle, LostData: metadata.Optional[metadata.NodeID]{Value: d.departing, Set: d.lostData},
+	})
+	next := &outcome.Partition
+	if next.PartitionEpoch != current.PartitionEpoch {
+		d.Records = append(d.Records, current.ChangeTo(*next))
+		if d.changed != nil {
+			d.changed[partitionKey{next.TopicID, next.ID}] = *next
+		}
+	}
+	if next.Leader != current.Leader || outcome.AtRisk() {
+		d.Elections = append(d.Elections, entry.Election{
+			Topic: next.Topic, Partition: next.ID, Previous: current.Leader, Leader: next.Leader,
+			LeaderEpoch: next.LeaderEpoch, Explanation: outcome.Explanation,
+		})
+	}
+	return outcome
+}
+
+// partition returns a partition as this request has left it so far.
+func (d *draft) partition(topic metadata.Topic, id int32) (metadata.Partition, error) {
+	if d.changed == nil {
+		d.changed = map[partitionKey]metadata.Partition{}
+	}
+	if p, ok := d.changed[partitionKey{topic.ID(), metadata.PartitionID(id)}]; ok {
+		return p, nil
+	}
+	p, ok := topic.Partition(metadata.PartitionID(id))
+	if !ok {
+		return p, fault.New(kerr.UnknownTopicOrPartition, "topic %q has %d partitions, so there is no partition %d",
+			topic.Name(), topic.PartitionCount(), id)
+	}
+	return p, nil
+}
+
+func (d *draft) topicByName(name string) (metadata.Topic, error) {
+	topic, ok := d.Image.Topic(name)
+	if !ok {
+		return topic, fault.New(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
+	}
+	return topic, nil
+}
+
+func (d *draft) topicByID(id metadata.TopicID) (metadata.Topic, error) {
+	topic, ok := d.Image.TopicByID(id)
+	if !ok {
+		return topic, fault.New(kerr.UnknownTopicID, "there is no topic with the id %s", id)
+	}
+	return topic, nil
+}
+
+func (d *draft) partitionByName(name string, id int32) (metadata.Partition, error) {
+	topic, err := d.topicByName(name)
+	if err != nil {
+		return metadata.Partition{}, err
+	}
+	return d.partition(topic, id)
+}
+
+func (d *draft) partitionByID(topicID metadata.TopicID, id int32) (metadata.Partition, error) {
+	topic, err := d.topicByID(topicID)
+	if err != nil {
+		return metadata.Partition{}, err
+	}
+	return d.partition(topic, id)
+}

@@ -1,0 +1,113 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+func entityOf(entry kmsg.AlterClientQuotasRequestEntry) (entity []metadata.QuotaEntityPart) {
+	for _, part := range entry.Entity {
+		entity = append(entity, metadata.QuotaEntityPart{Type: part.Type, Name: optionalOf(part.Name)})
+	}
+	slices.SortFunc(entity, func(a, b metadata.QuotaEntityPart) int { return cmp.Compare(a.Type, b.Type) })
+	return entity
+}
+
+func (d *draft) alterQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
+	d.Cause, d.validateOnly = "alter client quotas", req.ValidateOnly
+	key := func(entry kmsg.AlterClientQuotasRequestEntry) string { return fmt.Sprintf("%#v", entityOf(entry)) }
+	twice := repeated(req.Entries, key)
+	resp := kmsg.NewPtrAlterClientQuotasResponse()
+	for _, entry := range req.Entries {
+		err := fault.New(kerr.InvalidRequest, "the entity is named twice in the request")
+		if !twice[key(entry)] {
+			err = d.alterQuota(entityOf(entry), entry.Ops)
+		}
+		var result kmsg.AlterClientQuotasResponseEntry
+		for _, part := range entry.Entity {
+			result.Entity = append(result.Entity, kmsg.AlterClientQuotasResponseEntryEntity(part))
+		}
+		result.ErrorCode, result.ErrorMessage = fault.Fields(err)
+		resp.Entries = append(resp.Entries, result)
+	}
+	return resp
+}
+
+func (d *draft) alterQuota(entity []metadata.QuotaEntityPart, ops []kmsg.AlterClientQuotasRequestEntryOp) error {
+	if err := checkEntity(entity); err != nil {
+		return err
+	}
+	stored, _ := d.Image.Quota(entity)
+	twice := repeated(ops, func(op kmsg.AlterClientQuotasRequestEntryOp) string { return op.Key })
+	var records []metadata.Record
+	for _, op := range ops {
+		old, isSet := stored.Values[op.Key]
+		switch {
+		case twice[op.Key]:
+			return fault.New(kerr.InvalidRequest, "%q is named twice for one entity", op.Key)
+		case op.Remove && isSet:
+			records = append(records, &metadata.ClientQuotaRecord{Entity: entity, Key: op.Key, Remove: true})
+		case !op.Remove:
+			if err := checkQuota(entity[0].Type == "ip", op.Key, op.Value); err != nil {
+				return err
+			}
+			if old != op.Value {
+				records = append(records, &metadata.ClientQuotaRecord{Entity: entity, Key: op.Key, Value: op.Value})
+			}
+		}
+	}
+	d.add(records...)
+	return nil
+}
+
+// checkEntity takes the parts sorted by type.
+func checkEntity(entity []metadata.QuotaEntityPart) error {
+	var types []string
+	for _, part := range entity {
+		types = append(types, part.Type)
+		if part.Name.Set && (part.Name.Value == "" || len(part.Name.Value) > math.MaxInt16) {
+			return fault.New(kerr.InvalidRequest, "the name of a %q must be 1 to %d bytes long, or null for the default", part.Type, math.MaxInt16)
+		}
+		// Kafka resolves host names too, but a decision may not depend on a name server.
+		if _, err := netip.ParseAddr(part.Name.Value); part.Type == "ip" && part.Name.Set && err != nil {
+			return fault.New(kerr.InvalidRequest, "%q is not an IP address", part.Name.Value)
+		}
+	}
+	for _, allowed := range [][]string{{"user"}, {"client-id"}, {"client-id", "user"}, {"ip"}} {
+		if slices.Equal(types, allowed) {
+			return nil
+		}
+	}
+	return fault.New(kerr.InvalidRequest, "%q is no entity: use user, client-id, both, or ip alone", types)
+}
+
+func checkQuota(forIP bool, key string, value float64) error {
+	whole, most := true, float64(math.MaxInt64)
+	switch {
+	case forIP && key == "connection_creation_rate":
+		most = math.MaxInt32
+	case !forIP && (key == "producer_byte_rate" || key == "consumer_byte_rate"):
+	case !forIP && (key == "request_percentage" || key == "controller_mutation_rate"):
+		whole, most = false, math.MaxFloat64
+	default:
+		return fault.New(kerr.InvalidRequest, "%q is no quota for this entity: an ip has connection_creation_rate, and the others "+
+			"producer_byte_rate, consumer_byte_rate, request_percentage and controller_mutation_rate", key)
+	}
+	const tolerance = 1e-6
+	if inRange := value > 0 && value <= most; !inRange {
+		return fault.New(kerr.InvalidRequest, "%s cannot be %g: use more than 0, and at most %g", key, value, most)
+	}
+	if _, fraction := math.Modf(value); whole && fraction > tolerance {
+		return fault.New(kerr.InvalidRequest, "%s cannot be %g: use a whole number", key, value)
+	}
+	return nil
+}

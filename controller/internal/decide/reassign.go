@@ -1,0 +1,83 @@
+package decide
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+func (d *draft) reassignPartitions(req *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
+	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
+	resp.AllowReplicationFactorChange = req.Version < 1 || req.AllowReplicationFactorChange
+	var names []string
+	for _, topic := range req.Topics {
+		topicResult := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: topic.Topic}
+		for _, move := range topic.Partitions {
+			p, err := d.partitionByName(topic.Topic, move.Partition)
+			switch {
+			case err != nil:
+			case move.Replicas == nil:
+				err = d.cancelMove(p)
+			default:
+				err = d.startMove(p, move.Replicas, resp.AllowReplicationFactorChange)
+			}
+			if err == nil {
+				names = append(names, p.Name())
+			}
+			result := kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: move.Partition}
+			result.ErrorCode, result.ErrorMessage = fault.Fields(err)
+			topicResult.Partitions = append(topicResult.Partitions, result)
+		}
+		resp.Topics = append(resp.Topics, topicResult)
+	}
+	d.because("change the reassignment of", names)
+	return resp
+}
+
+// startMove adds the new replicas at once. The old ones stay until the new have caught up, and
+// the election that sees that completes the move.
+func (d *draft) startMove(p metadata.Partition, replicas []metadata.NodeID, mayResize bool) error {
+	if err := d.checkReplicas(replicas); err != nil {
+		return err
+	}
+	if size := p.Replicas.Minus(p.Removing).Len(); !mayResize && len(replicas) != size {
+		return fault.New(kerr.InvalidReplicationFactor, "%s would go from %d replicas to %d, which the request forbids", p.Name(), size, len(replicas))
+	}
+	target := metadata.NodesOf(replicas...)
+	adding, removing := target.Minus(p.Replicas).Sorted(), p.Replicas.Minus(target).Sorted()
+	proposed := p
+	proposed.Replicas = target.Union(removing)
+	proposed.Directories = d.directoriesFor(proposed.Replicas, &p)
+	// As in Kafka, an empty list leaves that of a move in progress as it is.
+	if adding.Len() > 0 {
+		proposed.Adding = adding
+	}
+	if removing.Len() > 0 {
+		proposed.Removing = removing
+	}
+	d.elect(p, proposed, isr.Online)
+	return nil
+}
+
+func (d *draft) cancelMove(p metadata.Partition) error {
+	if !p.Reassigning() {
+		return fault.New(kerr.NoReassignmentInProgress, "%s is not being reassigned", p.Name())
+	}
+	rules := d.rulesFor(p.Topic)
+	proposed := p
+	proposed.Replicas, proposed.ISR = p.Replicas.Minus(p.Adding), p.ISR.Minus(p.Adding)
+	proposed.Directories = d.directoriesFor(proposed.Replicas, &p)
+	proposed.Adding, proposed.Removing = metadata.Nodes{}, metadata.Nodes{}
+	if proposed.ISR.Len() == 0 && !rules.policy.Stateless {
+		if rules.mode != isr.Unclean || proposed.Replicas.Len() == 0 {
+			return fault.New(kerr.InvalidReplicaAssignment, "none of the old replicas of %s is in sync, so cancelling could lose data: "+
+				"wait for one to catch up, or allow unclean election for the topic", p.Name())
+		}
+		proposed.ISR = metadata.NodesOf(proposed.Replicas.At(0))
+	}
+	d.elect(p, proposed, rules.mode)
+	return nil
+}

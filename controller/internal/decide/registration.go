@@ -1,0 +1,185 @@
+package decide
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/features"
+	"github.com/gokraft/gokraft/controller/internal/session"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+func (d *draft) registerBroker(req *kmsg.BrokerRegistrationRequest) (*kmsg.BrokerRegistrationResponse, error) {
+	record := registrationOf(req)
+	old, known := d.Image.Broker(req.BrokerID)
+	sameRun := known && old.Incarnation == record.Incarnation
+	switch {
+	case req.ClusterID != d.Settings.ClusterID:
+		return nil, fault.New(kerr.InconsistentClusterID, "this is cluster %q, not %q", d.Settings.ClusterID, req.ClusterID)
+	case known && !sameRun && d.Standing(old.ID).Live:
+		return nil, fault.New(kerr.DuplicateBrokerRegistration,
+			"broker %d at %s still has a session: give this one another id, or wait for that session to time out", old.ID, old.Addr)
+	case req.IsMigratingZkBroker:
+		return nil, fault.New(kerr.BrokerIDNotRegistered, "migration from ZooKeeper is not supported")
+	}
+	if err := d.checkRegistration(record); err != nil {
+		return nil, err
+	}
+
+	d.Event, d.Broker = session.Registered, record.Broker
+	resp := kmsg.NewPtrBrokerRegistrationResponse()
+	if sameRun { // a retry, or new listeners
+		record.Epoch, record.Fenced, record.InControlledShutdown = old.Epoch, old.Fenced, old.InControlledShutdown
+		d.Cause, resp.BrokerEpoch = fmt.Sprintf("broker %d registered again", old.ID), int64(old.Epoch)
+		d.add(record)
+		return resp, nil
+	}
+
+	// Only a broker that flushed its logs and then noted its epoch is sure to have lost nothing.
+	clean := known && req.Version >= 3 && metadata.BrokerEpoch(req.PreviousBrokerEpoch) == old.Epoch
+	switch {
+	case clean:
+		d.Cause = fmt.Sprintf("broker %d restarted after a clean stop", record.Broker)
+	case known:
+		d.Cause = fmt.Sprintf("broker %d restarted without a clean stop", record.Broker)
+	default:
+		d.Cause = fmt.Sprintf("broker %d registered", record.Broker)
+	}
+	record.Epoch, record.Fenced = metadata.BrokerEpoch(d.Image.NextOffset()), true
+	resp.BrokerEpoch = int64(record.Epoch)
+	return resp, d.sweep(Sweep{Broker: record.Broker, Departure: isr.Restarting, LostData: !clean}, record)
+}
+
+func registrationOf(req *kmsg.BrokerRegistrationRequest) *metadata.RegisterBrokerRecord {
+	record := &metadata.RegisterBrokerRecord{Broker: req.BrokerID, Incarnation: req.IncarnationID, Directories: directoriesOf(req.LogDirs)}
+	for _, l := range req.Listeners {
+		record.Endpoints = append(record.Endpoints, metadata.Endpoint{
+			Listener: l.Name, Host: l.Host, Port: l.Port, Protocol: metadata.SecurityProtocol(l.SecurityProtocol),
+		})
+	}
+	for _, f := range req.Features {
+		record.Features = append(record.Features, metadata.FeatureRange{
+			Name: f.Name, Min: metadata.FeatureLevel(f.MinSupportedVersion), Max: metadata.FeatureLevel(f.MaxSupportedVersion),
+		})
+	}
+	record.Rack = optionalOf(req.Rack)
+	return record
+}
+
+func optionalOf(text *string) metadata.Optional[string] {
+	if text == nil {
+		return metadata.Optional[string]{}
+	}
+	return metadata.Some(*text)
+}
+
+// maxRegistrationBytes keeps a registration small enough to share a batch with a sweep's last step.
+const maxRegistrationBytes = 1 << 20
+
+func (d *draft) checkRegistration(r *metadata.RegisterBrokerRecord) error {
+	encoded, err := metadata.AppendRecord(nil, r)
+	switch {
+	case err != nil:
+		return fault.New(kerr.InvalidRegistration, "%v", err)
+	case len(encoded) > maxRegistrationBytes:
+		return fault.New(kerr.InvalidRegistration, "the registration takes %d bytes; the limit is %d", len(encoded), maxRegistrationBytes)
+	case r.Broker < 0:
+		return fault.New(kerr.InvalidRegistration, "the broker id is %d: use 0 or more", r.Broker)
+	}
+	for _, e := range r.Endpoints {
+		if e.Protocol < metadata.Plaintext || e.Protocol > metadata.SASLSSL {
+			return fault.New(kerr.InvalidRegistration, "listener %q has the unknown security protocol %d", e.Listener, e.Protocol)
+		}
+	}
+	if err := d.checkDirectories(r); err != nil {
+		return err
+	}
+	return d.checkFeatures(r)
+}
+
+func (d *draft) checkDirectories(r *metadata.RegisterBrokerRecord) error {
+	directories := r.Directories.Slice()
+	if len(directories) == 0 {
+		return fault.New(kerr.InvalidRegistration, "a broker must list at least one log directory")
+	}
+	listed := repeated(directories, func(id metadata.DirectoryID) metadata.DirectoryID { return id })
+	for _, id := range directories {
+		if metadata.UUID(id).Reserved() || listed[id] {
+			return fault.New(kerr.InvalidRegistration, "the directory id %s is reserved, or listed twice", id)
+		}
+	}
+	for other := range d.Image.Brokers() {
+		for i := range other.Directories.Len() {
+			if _, shared := listed[other.Directories.At(i)]; shared && other.ID != r.Broker {
+				return fault.New(kerr.InvalidRegistration, "directory %s belongs to broker %d: start with an empty directory, not a copy",
+					other.Directories.At(i), other.ID)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkFeatures(r *metadata.RegisterBrokerRecord) error {
+	unsupported := func(name string) error {
+		return fault.New(kerr.UnsupportedVersion, "the cluster runs %s at level %d, which broker %d does not support",
+			name, d.Image.Feature(name), r.Broker)
+	}
+	listsMetadataVersion := false
+	for _, f := range r.Features {
+		if level := d.Image.Feature(f.Name); level < f.Min || level > f.Max {
+			return unsupported(f.Name)
+		}
+		listsMetadataVersion = listsMetadataVersion || f.Name == metadata.MetadataVersion
+	}
+	if !listsMetadataVersion {
+		return fault.New(kerr.InvalidRegistration, "a broker must list %s among its features", metadata.MetadataVersion)
+	}
+	for name, level := range d.Image.Features() {
+		if !features.Allows(r.Features, name, level) {
+			return unsupported(name)
+		}
+	}
+	return nil
+}
+
+func (d *draft) unregisterBroker(req *kmsg.UnregisterBrokerRequest) (*kmsg.UnregisterBrokerResponse, error) {
+	b, ok := d.Image.Broker(req.BrokerID)
+	if !ok {
+		return nil, fault.New(kerr.BrokerIDNotRegistered, "there is no broker %d", req.BrokerID)
+	}
+	d.Cause, d.Event, d.Broker = fmt.Sprintf("broker %d unregistered", b.ID), session.Unregistered, b.ID
+	return kmsg.NewPtrUnregisterBrokerResponse(),
+		d.sweep(Sweep{Broker: b.ID, Departure: isr.Unregistered}, &metadata.UnregisterBrokerRecord{Broker: b.ID, Epoch: b.Epoch})
+}
+
+// sender returns the broker that a request comes from, unless it is a run that has been replaced.
+func (d *draft) sender(id metadata.NodeID, epoch int64) (metadata.Broker, error) {
+	b, ok := d.Image.Broker(id)
+	switch {
+	case !ok:
+		return b, fault.New(kerr.StaleBrokerEpoch, "broker %d is not registered", id)
+	case b.Epoch != metadata.BrokerEpoch(epoch):
+		return b, fault.New(kerr.StaleBrokerEpoch, "broker %d is registered with epoch %d, not %d", id, b.Epoch, epoch)
+	}
+	return b, nil
+}
+
+// producerIDBlock is how many ids a broker gets at a time.
+const producerIDBlock = 1000
+
+func (d *draft) allocateProducerIDs(req *kmsg.AllocateProducerIDsRequest) (*kmsg.AllocateProducerIDsResponse, error) {
+	b, err := d.sender(req.BrokerID, req.BrokerEpoch)
+	if err != nil {
+		return nil, err
+	}
+	first := d.Image.NextProducerID()
+	d.Cause = fmt.Sprintf("producer ids for broker %d", b.ID)
+	d.add(&metadata.ProducerIdsRecord{Broker: b.ID, Epoch: b.Epoch, Next: first + producerIDBlock})
+	resp := kmsg.NewPtrAllocateProducerIDsResponse()
+	resp.ProducerIDStart, resp.ProducerIDLen = int64(first), producerIDBlock
+	return resp, nil
+}

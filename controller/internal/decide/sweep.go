@@ -1,0 +1,98 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// Sweep is the part of an operation on a broker that visits every partition. That can be too
+// much for one entry, so it goes in steps. What is left of it is stored with each entry, as
+// JSON, and whichever controller is active next carries on from there.
+type Sweep struct {
+	Cause  string          `json:"cause"`
+	Broker metadata.NodeID `json:"broker"`
+	// Departure is why the broker leaves its ISRs. With none, it has returned and may be elected.
+	Departure isr.Obstacle `json:"departure,omitempty"`
+	LostData  bool         `json:"lostData,omitempty"`
+	// Directories, if any, limits a departure to the replicas in them.
+	Directories [][16]byte `json:"directories,omitempty"`
+
+	// Topic and Partition are where the next step begins.
+	Topic     string               `json:"topic,omitempty"`
+	Partition metadata.PartitionID `json:"partition,omitempty"`
+	// MinISR is that topic's, as it was before the sweep could change partition 0.
+	MinISR int `json:"minIsr,omitempty"`
+
+	// Closing is the encoded record that follows the last partition, if any.
+	Closing []byte `json:"closing,omitempty"`
+	// Then is a further sweep of the same operation.
+	Then *Sweep `json:"then,omitempty"`
+}
+
+// Step decides the next partitions, until it has limit records. The result holds what is left.
+func (w Sweep) Step(s State, limit int) (Result, error) {
+	d := newDraft(s)
+	d.Cause, d.departing, d.departure, d.lostData = w.Cause, w.Broker, w.Departure, w.LostData
+	for topic := range s.Image.TopicsFrom(w.Topic) {
+		first, rules := metadata.PartitionID(0), d.rulesFor(topic.Name())
+		if topic.Name() == w.Topic {
+			first, rules.policy.MinISR = w.Partition, w.MinISR
+		}
+		for id := first; int(id) < topic.PartitionCount(); id++ {
+			p, _ := topic.Partition(id)
+			if !w.concerns(&p, rules) {
+				continue
+			}
+			if len(d.Records) >= limit {
+				w.Topic, w.Partition, w.MinISR = p.Topic, p.ID, rules.policy.MinISR
+				d.Sweep = &w
+				return d.Result, nil
+			}
+			proposed := p
+			if w.Departure != isr.None {
+				proposed.ISR = p.ISR.Without(w.Broker)
+			}
+			d.elect(p, proposed, rules.mode)
+		}
+	}
+	if w.Closing != nil {
+		closing, err := metadata.ParseRecord(w.Closing)
+		if err != nil {
+			return Result{}, err
+		}
+		d.add(closing)
+	}
+	d.Sweep = w.Then
+	return d.Result, nil
+}
+
+func (w *Sweep) concerns(p *metadata.Partition, rules *rules) bool {
+	switch {
+	case w.Departure == isr.None:
+		// Kafka tries every offline partition, not only this broker's.
+		return p.Leader == metadata.NoLeader || (rules.policy.Stateless && p.Replicas.Contains(w.Broker))
+	case len(w.Directories) > 0:
+		return p.Replicas.Contains(w.Broker) && slices.Contains(w.Directories, [16]byte(p.Directory(w.Broker)))
+	case w.LostData || w.Departure == isr.Unregistered:
+		return p.ISR.Contains(w.Broker) || p.ELR.Contains(w.Broker)
+	}
+	return p.ISR.Contains(w.Broker)
+}
+
+// sweep adds a sweep to the operation, after any that it already has. closing may be nil.
+func (d *draft) sweep(w Sweep, closing metadata.Record) (err error) {
+	if closing != nil {
+		if w.Closing, err = metadata.AppendRecord(nil, closing); err != nil {
+			return err
+		}
+	}
+	w.Cause = d.Cause
+	last := &d.Sweep
+	for *last != nil {
+		last = &(*last).Then
+	}
+	*last = &w
+	return nil
+}

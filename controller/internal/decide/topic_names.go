@@ -1,0 +1,71 @@
+package decide
+
+import (
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+)
+
+const maxTopicName = 249
+
+// checkNewName takes the topics that the request has created so far, by metricName.
+func (d *draft) checkNewName(name string, twice bool, created map[string]string) error {
+	if twice || name == wire.MetadataTopic {
+		return fault.New(kerr.InvalidRequest, "%q is named twice in the request, or is the metadata log's own name", name)
+	}
+	if _, exists := d.Image.Topic(name); exists {
+		return fault.New(kerr.TopicAlreadyExists, "topic %q already exists", name)
+	}
+	if err := checkTopicName(name); err != nil {
+		return err
+	}
+	other, collides := created[metricName(name)]
+	if !collides {
+		other, collides = d.findLookalike("", name)
+	}
+	if collides {
+		return fault.New(kerr.InvalidTopicException, "%q collides with the topic %q, since metrics do not tell '.' from '_': choose another name", name, other)
+	}
+	return nil
+}
+
+func checkTopicName(name string) error {
+	illegal := strings.ContainsFunc(name, func(c rune) bool {
+		return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && !strings.ContainsRune("._-", c)
+	})
+	if illegal || name == "" || name == "." || name == ".." || len(name) > maxTopicName {
+		return fault.New(kerr.InvalidTopicException, `%q is no topic name: use 1 to %d of a-z, A-Z, 0-9, '.', '_' and '-', other than "." and ".."`,
+			name, maxTopicName)
+	}
+	return nil
+}
+
+func metricName(topic string) string { return strings.ReplaceAll(topic, ".", "_") }
+
+// findLookalike searches for a topic named prefix+rest, with '.' and '_' in rest counting as
+// equal. It follows only prefixes that some topic has, so it visits few however many there are.
+func (d *draft) findLookalike(prefix, rest string) (string, bool) {
+	at := strings.IndexAny(rest, "._")
+	if at < 0 {
+		_, exists := d.Image.Topic(prefix + rest)
+		return prefix + rest, exists
+	}
+	for _, separator := range []string{".", "_"} {
+		if longer := prefix + rest[:at] + separator; d.anyTopicBegins(longer) {
+			if name, found := d.findLookalike(longer, rest[at+1:]); found {
+				return name, true
+			}
+		}
+	}
+	return "", false
+}
+
+func (d *draft) anyTopicBegins(prefix string) bool {
+	for topic := range d.Image.TopicsFrom(prefix) {
+		return strings.HasPrefix(topic.Name(), prefix)
+	}
+	return false
+}

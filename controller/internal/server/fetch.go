@@ -1,0 +1,148 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/ledger"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+// Bounds on what a fetcher may ask for.
+const (
+	maxFetchBytes = 8 << 20
+	maxFetchWait  = 30 * time.Second
+)
+
+// standing is what a fetcher is told before any data: who leads, and whether it has come to the right node.
+type standing struct {
+	log ledger.Log
+	// tenure ends when this node stops being active. It is nil unless it is.
+	tenure context.Context
+	// redirect is the partition's error, if the fetcher must go elsewhere or ask again.
+	redirect *kerr.Error
+	// notActive tells our own client to look for the active controller.
+	notActive error
+}
+
+func (s *Server) standingFor(clusterID *string, wellFormed bool, epoch int32) (standing, *kerr.Error) {
+	var st standing
+	st.tenure, st.notActive = s.Controller.Active()
+	st.log = s.Ledger.Log()
+	known, theirs := st.log.Image.Epoch(), metadata.QuorumEpoch(epoch)
+	switch {
+	case clusterID != nil && *clusterID != s.Settings.ClusterID:
+		return st, kerr.InconsistentClusterID
+	case !wellFormed:
+		return st, kerr.InvalidRequest
+	case theirs > known, st.notActive != nil && (st.log.Leader == s.Settings.NodeID || st.log.Leader == raftlog.NoNode):
+		// Kafka's own answers here would make a broker stay with us for ever. This one makes it try another node.
+		return st, kerr.BrokerNotAvailable
+	case theirs < known:
+		st.redirect = kerr.FencedLeaderEpoch
+	case st.notActive != nil:
+		st.redirect = kerr.NotLeaderForPartition
+	}
+	return st, nil
+}
+
+func (st standing) leaderEndpoints() []metadata.VoterEndpoint {
+	for _, voter := range st.log.Image.Voters() {
+		if voter.ID == st.log.Leader {
+			return voter.Endpoints
+		}
+	}
+	return nil
+}
+
+func (s *Server) fetch(ctx context.Context, req *kmsg.FetchRequest) (kmsg.Response, error) {
+	var asked kmsg.FetchRequestTopicPartition
+	wellFormed := len(req.Topics) == 1 && req.Topics[0].TopicID == wire.MetadataTopicID() && len(req.Topics[0].Partitions) == 1
+	if wellFormed {
+		asked = req.Topics[0].Partitions[0]
+		wellFormed = asked.Partition == 0 && asked.FetchOffset >= 0
+	}
+	st, refusal := s.standingFor(req.ClusterID, wellFormed, asked.CurrentLeaderEpoch)
+	if refusal == nil && st.redirect == nil {
+		if req.ReplicaState.ID >= 0 {
+			s.observers.note(stateOf(req.ReplicaState.ID, asked.ReplicaDirectoryID, metadata.Offset(asked.FetchOffset), st.log.End(), time.Now()))
+		}
+		if isCaughtUp(&asked, st.log) {
+			s.awaitRecords(ctx, st, time.Duration(req.MaxWaitMillis)*time.Millisecond)
+			st, refusal = s.standingFor(req.ClusterID, true, asked.CurrentLeaderEpoch)
+		}
+	}
+	if refusal != nil {
+		return wire.Refuse(req, refusal), st.notActive
+	}
+
+	answer := kmsg.NewFetchResponseTopicPartition()
+	answer.CurrentLeader.LeaderID, answer.CurrentLeader.LeaderEpoch, answer.HighWatermark = st.log.Leader, int32(st.log.Image.Epoch()), -1
+	if st.redirect != nil {
+		answer.ErrorCode = st.redirect.Code
+	} else if err := s.readLog(st.log, &asked, min(int(req.MaxBytes), maxFetchBytes), &answer); err != nil {
+		return nil, fault.New(kerr.BrokerNotAvailable, "%v", err)
+	}
+	if answer.RecordBatches == nil {
+		answer.RecordBatches = []byte{}
+	}
+	resp := kmsg.NewPtrFetchResponse()
+	resp.Topics = []kmsg.FetchResponseTopic{{TopicID: wire.MetadataTopicID(), Partitions: []kmsg.FetchResponseTopicPartition{answer}}}
+	for _, e := range st.leaderEndpoints() {
+		resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker{NodeID: st.log.Leader, Host: e.Host, Port: int32(e.Port)})
+	}
+	return resp, st.notActive
+}
+
+func isCaughtUp(asked *kmsg.FetchRequestTopicPartition, log ledger.Log) bool {
+	return metadata.Offset(asked.FetchOffset) == log.End() && metadata.QuorumEpoch(asked.LastFetchedEpoch) == log.Image.Epoch() &&
+		metadata.Offset(asked.HighWatermark) >= log.End()
+}
+
+func (s *Server) awaitRecords(ctx context.Context, st standing, wait time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, min(wait, maxFetchWait))
+	defer cancel()
+	defer context.AfterFunc(st.tenure, cancel)()
+	_, _ = s.Feed.Await(ctx, st.log.End()+1) // either way, the answer is whatever the log then holds
+}
+
+func (s *Server) readLog(log ledger.Log, asked *kmsg.FetchRequestTopicPartition, maxBytes int, answer *kmsg.FetchResponseTopicPartition) error {
+	offset, lastEpoch := metadata.Offset(asked.FetchOffset), metadata.QuorumEpoch(asked.LastFetchedEpoch)
+	answer.HighWatermark, answer.LogStartOffset = int64(log.End()), int64(log.Start())
+	if start := log.Start(); start > 0 {
+		if prior := log.EpochBefore(start); offset < start || lastEpoch < prior || (offset == start && lastEpoch != prior) {
+			return s.offerSnapshot(answer)
+		}
+	}
+	if epoch, end := log.EndOfEpoch(lastEpoch); offset > 0 && (epoch != lastEpoch || end < offset) {
+		// We serve only committed records, so this fetcher has followed another history.
+		s.Logger.Error("a fetcher has records that this quorum never committed", "offset", offset, "epoch", lastEpoch)
+		answer.DivergingEpoch.Epoch, answer.DivergingEpoch.EndOffset = int32(epoch), int64(end)
+		return nil
+	}
+	for batch, err := range log.From(offset) {
+		switch some := len(answer.RecordBatches) > 0; {
+		case some && (err != nil || len(answer.RecordBatches)+len(batch.Bytes) > maxBytes):
+			return nil
+		case errors.Is(err, raftlog.ErrCompacted):
+			return s.offerSnapshot(answer)
+		case err != nil:
+			return err
+		}
+		answer.RecordBatches = append(answer.RecordBatches, batch.Bytes...)
+	}
+	return nil
+}
+
+func (s *Server) offerSnapshot(answer *kmsg.FetchResponseTopicPartition) error {
+	id, err := s.checkpoints.offer(s.Ledger, s.Log.Status().SnapshotIndex)
+	answer.SnapshotID.EndOffset, answer.SnapshotID.Epoch = int64(id.End), int32(id.Epoch)
+	return err
+}

@@ -1,0 +1,129 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/ledger"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+func (s *Server) fetchSnapshot(_ context.Context, req *kmsg.FetchSnapshotRequest) (kmsg.Response, error) {
+	var asked kmsg.FetchSnapshotRequestTopicPartition
+	wellFormed := len(req.Topics) == 1 && req.Topics[0].Topic == wire.MetadataTopic && len(req.Topics[0].Partitions) == 1
+	if wellFormed {
+		asked = req.Topics[0].Partitions[0]
+	}
+	st, refusal := s.standingFor(req.ClusterID, wellFormed && asked.Partition == 0, asked.CurrentLeaderEpoch)
+	if refusal != nil {
+		return wire.Refuse(req, refusal), st.notActive
+	}
+	answer := kmsg.NewFetchSnapshotResponseTopicPartition()
+	answer.CurrentLeader.LeaderID, answer.CurrentLeader.LeaderEpoch = st.log.Leader, int32(st.log.Image.Epoch())
+	answer.SnapshotID.EndOffset, answer.SnapshotID.Epoch, answer.Position = asked.SnapshotID.EndOffset, asked.SnapshotID.Epoch, asked.Position
+	if st.redirect != nil {
+		answer.ErrorCode = st.redirect.Code
+	} else {
+		id := ledger.CheckpointID{End: metadata.Offset(asked.SnapshotID.EndOffset), Epoch: metadata.QuorumEpoch(asked.SnapshotID.Epoch)}
+		var err error
+		answer.Bytes, answer.Size, err = s.checkpoints.read(id, asked.Position, min(max(int64(req.MaxBytes), 1), maxFetchBytes))
+		answer.ErrorCode = fault.Code(err)
+	}
+	resp := kmsg.NewPtrFetchSnapshotResponse()
+	resp.Topics = []kmsg.FetchSnapshotResponseTopic{{Topic: wire.MetadataTopic, Partitions: []kmsg.FetchSnapshotResponseTopicPartition{answer}}}
+	for _, e := range st.leaderEndpoints() {
+		resp.NodeEndpoints = append(resp.NodeEndpoints, kmsg.FetchSnapshotResponseNodeEndpoint{NodeID: st.log.Leader, Host: e.Host, Port: e.Port})
+	}
+	return resp, st.notActive
+}
+
+// checkpointPatience is how long a snapshot stays open after the last request for it.
+const checkpointPatience = time.Minute
+
+// checkpoints keeps open the snapshots that were offered, so that a slow download can finish
+// even though newer snapshots have been taken meanwhile.
+type checkpoints struct {
+	mu     sync.Mutex
+	open   map[ledger.CheckpointID]*offered
+	closed bool
+}
+
+type offered struct {
+	*ledger.Checkpoint
+	index  raftlog.Index
+	expiry *time.Timer
+}
+
+// offer takes the Raft index of the newest snapshot.
+func (c *checkpoints) offer(from *ledger.Ledger, newest raftlog.Index) (ledger.CheckpointID, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return ledger.CheckpointID{}, raftlog.ErrClosed
+	}
+	for id, o := range c.open {
+		if o.index == newest {
+			o.expiry.Reset(checkpointPatience)
+			return id, nil
+		}
+	}
+	checkpoint, err := from.OpenCheckpoint()
+	if err != nil {
+		return ledger.CheckpointID{}, err
+	}
+	id := checkpoint.ID
+	c.drop(id) // a later snapshot with no further record has the same bytes
+	if c.open == nil {
+		c.open = map[ledger.CheckpointID]*offered{}
+	}
+	c.open[id] = &offered{checkpoint, newest, time.AfterFunc(checkpointPatience, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.drop(id)
+	})}
+	return id, nil
+}
+
+func (c *checkpoints) read(id ledger.CheckpointID, position, limit int64) (chunk []byte, size int64, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o := c.open[id]
+	switch {
+	case o == nil:
+		return nil, 0, kerr.SnapshotNotFound // the fetcher goes back to Fetch, and is offered another
+	case position < 0 || position >= o.Size():
+		return nil, o.Size(), kerr.PositionOutOfRange
+	}
+	o.expiry.Reset(checkpointPatience)
+	chunk = make([]byte, min(limit, o.Size()-position))
+	if _, err := o.ReadAt(chunk, position); err != nil && !errors.Is(err, io.EOF) {
+		return nil, o.Size(), err
+	}
+	return chunk, o.Size(), nil
+}
+
+func (c *checkpoints) drop(id ledger.CheckpointID) {
+	if o := c.open[id]; o != nil {
+		o.expiry.Stop()
+		_ = o.Close() // it was only read
+		delete(c.open, id)
+	}
+}
+
+func (c *checkpoints) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	for id := range c.open {
+		c.drop(id)
+	}
+}

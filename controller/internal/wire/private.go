@@ -1,0 +1,110 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// Our additions are one request and one tag, numbered far above Kafka's. A client that does not
+// send the tag never sees it.
+const (
+	SyncKey = 10_000
+	ownTag  = 10_000
+)
+
+// Outcome says in one place, for any request, what Kafka's responses each say in their own way or not at all.
+type Outcome struct {
+	// Err refuses the request as a whole.
+	Err error
+	// Committed is the end of the log when the response was made. An image that reaches it shows the request's effect.
+	Committed metadata.Offset
+}
+
+func (o Outcome) bytes() []byte {
+	code, message := fault.Fields(o.Err)
+	return kbin.AppendCompactNullableString(kbin.AppendInt16(kbin.AppendInt64(nil, int64(o.Committed)), code), message)
+}
+
+func parseOutcome(payload []byte) Outcome {
+	in := kbin.Reader{Src: payload}
+	return Outcome{Committed: metadata.Offset(in.Int64()), Err: fault.From(in.Int16(), in.CompactNullableString())}
+}
+
+func appendOwnTag(out []byte, present bool, payload []byte) []byte {
+	if !present {
+		return append(out, 0)
+	}
+	out = kbin.AppendUvarint(append(out, 1), ownTag)
+	return append(kbin.AppendUvarint(out, uint32(len(payload))), payload...)
+}
+
+func readOwnTag(in *kbin.Reader) (payload []byte, present bool) {
+	for n := in.Uvarint(); n > 0 && in.Ok(); n-- {
+		if tag, value := in.Uvarint(), in.Span(int(in.Uvarint())); tag == ownTag {
+			payload, present = value, true
+		}
+	}
+	return payload, present
+}
+
+func findOwnTag(tags *kmsg.Tags) (payload []byte, present bool) {
+	tags.Each(func(tag uint32, value []byte) {
+		if tag == ownTag {
+			payload, present = value, true
+		}
+	})
+	return payload, present
+}
+
+// Promise is what a heartbeat's response guarantees to a broker that it leaves unfenced.
+type Promise struct {
+	// Unfenced is how long after the heartbeat was sent no controller will fence the broker for silence.
+	Unfenced time.Duration
+	// Since is an offset that the broker's image must reach, to show all that it lost by being fenced earlier.
+	Since metadata.Offset
+}
+
+// AskForPromise marks a heartbeat.
+func AskForPromise(request *kmsg.BrokerHeartbeatRequest) { request.UnknownTags.Set(ownTag, nil) }
+
+// Attach adds the promise to a response, if the request asked for it.
+func (p Promise) Attach(request *kmsg.BrokerHeartbeatRequest, response *kmsg.BrokerHeartbeatResponse) {
+	if _, asked := findOwnTag(&request.UnknownTags); asked {
+		response.UnknownTags.Set(ownTag, kbin.AppendInt64(kbin.AppendInt64(nil, p.Unfenced.Milliseconds()), int64(p.Since)))
+	}
+}
+
+// PromiseIn returns the zero Promise if the response has none.
+func PromiseIn(response *kmsg.BrokerHeartbeatResponse) Promise {
+	payload, _ := findOwnTag(&response.UnknownTags)
+	in := kbin.Reader{Src: payload}
+	return Promise{time.Duration(in.Int64()) * time.Millisecond, metadata.Offset(in.Int64())}
+}
+
+// SyncRequest asks the active controller to confirm with a majority that it is still active. The
+// [Outcome] then covers every write acknowledged before. Neither it nor its response has a field.
+type SyncRequest struct{ syncMessage }
+
+// SyncResponse answers a [SyncRequest].
+type SyncResponse struct{ syncMessage }
+
+// ResponseKind implements [kmsg.Request].
+func (*SyncRequest) ResponseKind() kmsg.Response { return new(SyncResponse) }
+
+// RequestKind implements [kmsg.Response].
+func (*SyncResponse) RequestKind() kmsg.Request { return new(SyncRequest) }
+
+type syncMessage struct{}
+
+func (syncMessage) Key() int16                 { return SyncKey }
+func (syncMessage) MaxVersion() int16          { return 0 }
+func (syncMessage) SetVersion(int16)           {}
+func (syncMessage) GetVersion() int16          { return 0 }
+func (syncMessage) IsFlexible() bool           { return true }
+func (syncMessage) AppendTo(dst []byte) []byte { return append(dst, 0) }
+func (syncMessage) ReadFrom([]byte) error      { return nil }

@@ -1,0 +1,190 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/gokraft/gokraft/controller/internal/active"
+	"github.com/gokraft/gokraft/controller/internal/feed"
+	"github.com/gokraft/gokraft/controller/internal/follow"
+	"github.com/gokraft/gokraft/controller/internal/ledger"
+	"github.com/gokraft/gokraft/controller/internal/link"
+	"github.com/gokraft/gokraft/controller/internal/server"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+// listenerName is what a Kafka broker's controller.listener.names must begin with.
+const listenerName = "CONTROLLER"
+
+// Node is one controller. Its methods are safe for concurrent use.
+type Node struct {
+	config     Config
+	log        *raftlog.Log
+	feed       *feed.Feed
+	ledger     *ledger.Ledger
+	controller *active.Controller
+	server     *server.Server
+	client     *Client
+
+	running context.Context // its cause is what Err returns
+	stop    context.CancelCauseFunc
+	tasks   sync.WaitGroup
+	closed  error
+}
+
+// Open starts a node, on its first start and on every restart alike. It waits for no other
+// node; [Node.Ready] does. A directory that it refuses is left unchanged.
+func Open(config Config) (*Node, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		if config.Listener != nil {
+			_ = config.Listener.Close()
+		}
+		return nil, fmt.Errorf("invalid configuration: %w", err)
+	}
+	n := &Node{config: config, feed: feed.New()}
+	n.ledger = ledger.New(n.feed)
+	n.running, n.stop = context.WithCancelCause(context.Background())
+
+	assembled := make(chan struct{})
+	n.log, err = raftlog.Open(config.log(func(conn net.Conn) {
+		select {
+		case <-assembled:
+			n.server.ServeConn(n.running, conn)
+		case <-n.running.Done():
+		}
+	}), n.ledger)
+	if err != nil {
+		n.stop(err)
+		return nil, err
+	}
+	n.assemble()
+	close(assembled)
+
+	n.tasks.Go(n.control)
+	n.tasks.Go(n.observeIfNoVoter)
+	n.tasks.Go(n.windDown)
+	return n, nil
+}
+
+func (n *Node) assemble() {
+	c, settings := n.config, n.config.settings()
+	n.ledger.Attach(n.log)
+	n.controller = active.New(active.Config{
+		Log: n.log, Ledger: n.ledger, Settings: settings, Voters: n.voters, Logger: c.Logger,
+		SessionTimeout: c.SessionTimeout, PreferredInterval: c.PreferredElectionInterval, UncleanInterval: c.UncleanElectionInterval,
+	})
+	n.server = server.New(server.Config{
+		Settings: settings, Log: n.log, Ledger: n.ledger, Feed: n.feed, Controller: n.controller, Voters: n.voters, Logger: c.Logger,
+	})
+	reach := ClientConfig{ClusterID: c.ClusterID, Dial: c.Dial, RequestTimeout: c.RequestTimeout, ProbeTimeout: c.Raft.RequestTimeout}.
+		link(append(slices.Collect(maps.Values(c.Voters)), n.Addr()))
+	reach.Local, reach.LocalAddr = n.server.Handle, n.Addr()
+	n.client = &Client{link: link.New(reach), feed: n.feed}
+}
+
+func (n *Node) voters() (voters []metadata.Voter) {
+	for _, known := range n.log.Status().Voters {
+		voter := metadata.Voter{ID: known.ID, Directory: metadata.DirectoryID(known.Directory), KRaftVersions: metadata.KRaftVersions{Min: 1, Max: 1}}
+		if host, portText, err := net.SplitHostPort(known.Addr); err == nil {
+			port, _ := strconv.ParseUint(portText, 10, 16) // the log has checked it
+			voter.Endpoints = []metadata.VoterEndpoint{{Listener: listenerName, Host: host, Port: uint16(port)}}
+		}
+		voters = append(voters, voter)
+	}
+	return voters
+}
+
+func (n *Node) control() {
+	if err := n.controller.Run(); err != nil {
+		n.fail(err)
+	}
+}
+
+// observeIfNoVoter keeps the image of a node that Raft sends nothing to.
+func (n *Node) observeIfNoVoter() {
+	status, err := n.log.Wait(n.running, func(s raftlog.Status) bool { return s.Role != raftlog.Founding })
+	if err == nil && status.Role == raftlog.Observer {
+		n.fail(follow.Run(n.running, n.feed, n.client.link, n.config.NodeID))
+	}
+}
+
+func (n *Node) fail(cause error) {
+	if n.running.Err() == nil {
+		n.config.Logger.Error("the node stops", "cause", cause)
+	}
+	n.stop(cause)
+}
+
+// windDown stops the other half, whether it was the log or the controller that stopped first.
+func (n *Node) windDown() {
+	select {
+	case <-n.log.Done():
+		n.stop(n.log.Err())
+	case <-n.running.Done():
+	}
+	n.feed.End(n.Err())
+	n.client.link.Close(n.Err())
+	if n.closed = n.log.Kill(); !errors.Is(n.Err(), ErrClosed) {
+		n.closed = n.Err()
+	}
+	n.server.Close()
+}
+
+// Ready waits until the quorum has an active controller and this node's image is up to date.
+// If ctx ends first, the error names the voters that are missing.
+func (n *Node) Ready(ctx context.Context) error {
+	_, err := n.client.Latest(ctx)
+	if err != nil && n.Err() == nil && ctx.Err() != nil {
+		return fmt.Errorf("%w: %w (%v)", ErrNoQuorum, context.Cause(ctx), n.log.Status())
+	}
+	return err
+}
+
+// Client returns the node's own client. It is closed with the node.
+func (n *Node) Client() *Client { return n.client }
+
+// Image returns the newest state that this node has applied, without a lock and without a
+// quorum. It includes every write that has succeeded through the node's own client.
+//
+// After a restart it goes back to the last snapshot until the node is [Node.Ready].
+func (n *Node) Image() *metadata.Image { return n.feed.Image() }
+
+// Addr returns the host:port at which clients and other nodes reach this one.
+func (n *Node) Addr() string { return n.log.Addr() }
+
+// Active reports whether this node is the active controller at the moment.
+func (n *Node) Active() bool {
+	_, err := n.controller.Active()
+	return err == nil
+}
+
+// Status returns this node's own view of the quorum. Unlike [Client.Quorum] it needs no quorum.
+func (n *Node) Status() raftlog.Status { return n.log.Status() }
+
+// Done is closed when the node has stopped: it was closed, its disk failed, or an invariant was broken.
+func (n *Node) Done() <-chan struct{} { return n.running.Done() }
+
+// Err returns nil while the node runs, and then [ErrClosed] or the failure that stopped it.
+func (n *Node) Err() error { return context.Cause(n.running) }
+
+// Close hands over to another controller if this is the active one, and stops. When it returns,
+// the node's goroutines, sockets and lock are gone. It reports a failure that had stopped the node earlier.
+func (n *Node) Close() error {
+	_ = n.log.Close() // Kill reports the same
+	return n.Kill()
+}
+
+// Kill is Close without the handover. To the other nodes it looks like a crash.
+func (n *Node) Kill() error {
+	_ = n.log.Kill()
+	n.tasks.Wait()
+	return n.closed
+}

@@ -1,0 +1,122 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/configs"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// TopicSpec describes a new topic. Only Name is required.
+type TopicSpec struct {
+	Name string
+	// Partitions and ReplicationFactor default to the active controller's. Replicas are spread over racks.
+	Partitions, ReplicationFactor int
+	// Assignment lists the replicas of each partition instead. The first is the preferred leader.
+	Assignment [][]metadata.NodeID
+
+	// MinISR sets min.insync.replicas: the fewest in-sync replicas that may acknowledge a write.
+	MinISR int
+	// UncleanElection sets unclean.leader.election.enable: sooner lose data than stay offline.
+	UncleanElection bool
+	// Stateless is for a service that copies no data, and uses leadership as ownership of a shard.
+	// Any live replica is then fit to lead. It cannot be changed later.
+	Stateless bool
+	// Configs holds any other of Kafka's topic configs.
+	Configs map[string]string
+
+	// ValidateOnly makes every check, and creates nothing.
+	ValidateOnly bool
+}
+
+// CreateTopic creates a topic and elects its leaders. If it exists, the error matches kerr.TopicAlreadyExists.
+func (c *Client) CreateTopic(ctx context.Context, spec TopicSpec) (metadata.TopicID, error) {
+	topic, err := spec.request()
+	if err != nil {
+		return metadata.TopicID{}, err
+	}
+	req := kmsg.NewPtrCreateTopicsRequest()
+	req.Topics, req.ValidateOnly = []kmsg.CreateTopicsRequestTopic{topic}, spec.ValidateOnly
+	resp, err := send[*kmsg.CreateTopicsResponse](ctx, c, req)
+	result, err := only(resp, err, func(r *kmsg.CreateTopicsResponse) []kmsg.CreateTopicsResponseTopic { return r.Topics })
+	if err != nil {
+		return metadata.TopicID{}, err
+	}
+	return result.TopicID, fault.From(result.ErrorCode, result.ErrorMessage)
+}
+
+func (s TopicSpec) request() (topic kmsg.CreateTopicsRequestTopic, err error) {
+	if err := inRange("Partitions", s.Partitions, math.MaxInt32); err != nil {
+		return topic, fault.New(kerr.InvalidPartitions, "%v", err)
+	}
+	if err := inRange("ReplicationFactor", s.ReplicationFactor, math.MaxInt16); err != nil {
+		return topic, fault.New(kerr.InvalidReplicationFactor, "%v", err)
+	}
+	topic.Topic, topic.NumPartitions, topic.ReplicationFactor = s.Name, int32(cmp.Or(s.Partitions, -1)), int16(cmp.Or(s.ReplicationFactor, -1))
+	for id, replicas := range s.Assignment {
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(id), Replicas: replicas})
+	}
+	values := map[string]string{}
+	if s.MinISR != 0 {
+		values[configs.MinISR] = strconv.Itoa(s.MinISR)
+	}
+	if s.UncleanElection {
+		values[configs.Unclean] = "true"
+	}
+	if s.Stateless {
+		values[configs.Stateless] = "true"
+	}
+	for name, value := range s.Configs {
+		if field, set := values[name]; set && configs.Differ(field, value) {
+			return topic, fault.New(kerr.InvalidConfig, "%s is %q by its field and %q in Configs: set only one", name, field, value)
+		}
+		values[name] = value
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: new(values[name])})
+	}
+	return topic, nil
+}
+
+// DeleteTopic deletes a topic with its partitions and configs, without waiting for the brokers.
+func (c *Client) DeleteTopic(ctx context.Context, name string) error {
+	req := kmsg.NewPtrDeleteTopicsRequest()
+	req.Topics = []kmsg.DeleteTopicsRequestTopic{{Topic: &name}}
+	resp, err := send[*kmsg.DeleteTopicsResponse](ctx, c, req)
+	result, err := only(resp, err, func(r *kmsg.DeleteTopicsResponse) []kmsg.DeleteTopicsResponseTopic { return r.Topics })
+	return cmp.Or(err, fault.From(result.ErrorCode, result.ErrorMessage))
+}
+
+// GrowTopic adds partitions until the topic has total. An assignment, if given, lists the replicas of each new one.
+func (c *Client) GrowTopic(ctx context.Context, name string, total int, assignment ...[]metadata.NodeID) error {
+	topic := kmsg.CreatePartitionsRequestTopic{Topic: name, Count: int32(min(max(total, -1), math.MaxInt32))}
+	for _, replicas := range assignment {
+		topic.Assignment = append(topic.Assignment, kmsg.CreatePartitionsRequestTopicAssignment{Replicas: replicas})
+	}
+	req := kmsg.NewPtrCreatePartitionsRequest()
+	req.Topics = []kmsg.CreatePartitionsRequestTopic{topic}
+	resp, err := send[*kmsg.CreatePartitionsResponse](ctx, c, req)
+	result, err := only(resp, err, func(r *kmsg.CreatePartitionsResponse) []kmsg.CreatePartitionsResponseTopic { return r.Topics })
+	return cmp.Or(err, fault.From(result.ErrorCode, result.ErrorMessage))
+}
+
+// only returns the one result of a request that had one item.
+func only[Response, Result any](response Response, err error, results func(Response) []Result) (result Result, _ error) {
+	if err != nil {
+		return result, err
+	}
+	if all := results(response); len(all) == 1 {
+		return all[0], nil
+	}
+	return result, errors.New("the controller's response does not match the request")
+}
