@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -81,7 +82,7 @@ func (c *Client) Latest(ctx context.Context) (*metadata.Image, error) {
 		return nil, err
 	}
 	image, err := images.Await(ctx, committed)
-	if err != nil {
+	if err := cmp.Or(err, images.Err()); err != nil {
 		return nil, fmt.Errorf("catching up with the active controller: %w", err)
 	}
 	return image, nil

@@ -53,7 +53,9 @@ func newBench(t testing.TB, edits ...func(*decide.Settings)) *bench {
 		edit(&b.settings)
 	}
 	b.takeOver(new(metadata.Image), nil)
-	b.pass(func(s decide.State) decide.Result { return decide.LeaderChange(s, []metadata.Voter{{ID: b.settings.NodeID}}) })
+	b.pass(func(s decide.State) decide.Result {
+		return decide.LeaderChange(s, []metadata.Voter{{ID: b.settings.NodeID}})
+	})
 	b.pass(decide.Bootstrap)
 	return b
 }

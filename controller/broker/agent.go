@@ -65,6 +65,9 @@ func (a *Agent) join(ctx context.Context, endpoint metadata.Endpoint) error {
 	if _, err := a.view.await(ctx, func(s *sight) bool { return s.image.NextOffset() > 0 }); err != nil {
 		return fmt.Errorf("catching up: %w", err)
 	}
+	if err := a.adoptReplicas(ctx); err != nil {
+		return fmt.Errorf("moving its replicas to a new directory: %w", err)
+	}
 	a.tasks.Go(func() { a.fail(a.sendHeartbeats()) })
 	if _, err := a.view.await(ctx, func(s *sight) bool {
 		self, _ := s.image.Broker(a.config.ID)

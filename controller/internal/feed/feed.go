@@ -60,3 +60,6 @@ func (f *Feed) Await(ctx context.Context, next metadata.Offset) (*metadata.Image
 
 // End tells all who wait, now or later, why no further image will come.
 func (f *Feed) End(cause error) { f.end(cause) }
+
+// Err returns the cause given to End, or nil.
+func (f *Feed) Err() error { return context.Cause(f.ended) }

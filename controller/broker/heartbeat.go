@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -11,61 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/gokraft/gokraft/controller/internal/features"
 	"github.com/gokraft/gokraft/controller/internal/wire"
-	"github.com/gokraft/gokraft/metadata"
 )
 
 // How soon to ask again, while waiting for the controller to say yes.
 const (
-	duplicateRetry = 100 * time.Millisecond
-	fencedRetry    = 10 * time.Millisecond
-	shutdownRetry  = 50 * time.Millisecond
+	fencedRetry   = 10 * time.Millisecond
+	shutdownRetry = 50 * time.Millisecond
 )
-
-func (a *Agent) register(ctx context.Context, endpoint metadata.Endpoint) error {
-	quorum, err := a.client.Quorum(ctx)
-	if err != nil {
-		return err
-	}
-	if err := a.directory.joinCluster(quorum.ClusterID, a.config.ID); err != nil {
-		return err
-	}
-	req := a.registration(endpoint)
-	var duplicate error
-	for {
-		response, err := a.client.Request(ctx, req)
-		switch {
-		case err == nil:
-			a.epoch = metadata.BrokerEpoch(response.(*kmsg.BrokerRegistrationResponse).BrokerEpoch)
-			return a.directory.forgetCleanStop()
-		case duplicate != nil && ctx.Err() != nil:
-			return fmt.Errorf("%w: %w", context.Cause(ctx), duplicate)
-		case !errors.Is(err, kerr.DuplicateBrokerRegistration):
-			return err
-		case duplicate == nil:
-			a.config.Logger.Info("waiting for an earlier session to time out", "cause", err)
-		}
-		duplicate = err
-		sleep(ctx, duplicateRetry, nil)
-	}
-}
-
-func (a *Agent) registration(endpoint metadata.Endpoint) *kmsg.BrokerRegistrationRequest {
-	req := kmsg.NewPtrBrokerRegistrationRequest()
-	req.BrokerID, req.ClusterID, req.LogDirs = a.config.ID, a.directory.cluster, [][16]byte{a.directory.id}
-	req.PreviousBrokerEpoch = int64(a.directory.cleanStop())
-	_, _ = rand.Read(req.IncarnationID[:]) // it never fails
-	req.Listeners = []kmsg.BrokerRegistrationRequestListener{{Name: endpoint.Listener, Host: endpoint.Host, Port: endpoint.Port}}
-	if a.config.Rack != "" {
-		req.Rack = &a.config.Rack
-	}
-	for _, f := range features.Supported() {
-		req.Features = append(req.Features,
-			kmsg.BrokerRegistrationRequestFeature{Name: f.Name, MinSupportedVersion: int16(f.Min), MaxSupportedVersion: int16(f.Max)})
-	}
-	return req
-}
 
 // sendHeartbeats runs until the controller lets the broker go, or the agent stops.
 func (a *Agent) sendHeartbeats() error {

@@ -1,0 +1,133 @@
+package controller_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/internal/quorumtest"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// live is a quorum as the subject of a driver.
+type live struct {
+	q      *quorum
+	client *controller.Client
+}
+
+func (l *live) request(req kmsg.Request) (kmsg.Response, error) {
+	return l.client.Request(l.q.Ctx, req)
+}
+
+func (l *live) elapse(d time.Duration) { time.Sleep(d) }
+
+func (l *live) image() *metadata.Image {
+	image, err := l.client.Latest(l.q.Ctx)
+	l.q.Must(err)
+	return image
+}
+
+// Every fifteenth scenario, with a failover every few steps and snapshots all along.
+func TestKafkaTracesOnALiveQuorum(t *testing.T) {
+	scenarios := loadScenarios(t)
+	for i := 0; i < len(scenarios); i += 15 {
+		t.Run(fmt.Sprint("seed ", scenarios[i].Seed), func(t *testing.T) {
+			quorumtest.Run(t, 3, func(q *quorum) { replayLive(q, scenarios[i]) })
+		})
+	}
+}
+
+func replayLive(q *quorum, s scenario) {
+	const never, soon = 24 * time.Hour, time.Second
+	preferredEvery, uncleanEvery := never, never
+	q.Configure = func(c *controller.Config) {
+		snapshotOften(c)
+		c.PreferredElectionInterval, c.UncleanElectionInterval = preferredEvery, uncleanEvery
+	}
+	q.StartAll()
+	r := newReplay(q.T, &live{q, q.Dial("driver")}, nil)
+	// A new controller gives fenced brokers no session, so those that held one get it back by a heartbeat.
+	restartAll := func() {
+		q.KillAll()
+		q.StartAll()
+		r.keepAlive(-1)
+	}
+	// The passes run on the controller's own timers, so it is restarted with one of them due.
+	r.periodicPass = func(preferred bool) {
+		if preferred {
+			preferredEvery = soon
+		} else {
+			uncleanEvery = soon
+		}
+		restartAll()
+		time.Sleep(soon + soon/2)
+		preferredEvery, uncleanEvery = never, never
+		restartAll()
+	}
+	for n, step := range s.Steps {
+		if r.step(n, step); n%7 == 6 {
+			active := q.Active()
+			q.Kill(active)
+			q.Active()
+			q.Start(active)
+			r.keepAlive(-1)
+		}
+	}
+	wantEqualImages(q)
+	if q.Nodes[1].Status().SnapshotIndex == 0 {
+		q.Error("no snapshot was taken")
+	}
+}
+
+// The failover comes when the first entry of the operation is committed, and the rest is not.
+func TestALiveFailoverInTheMiddleOfAFencingIsFinishedByTheSuccessor(t *testing.T) {
+	for name, restartAll := range map[string]bool{"from the log": false, "from a snapshot": true} {
+		t.Run(name, func(t *testing.T) {
+			quorumtest.Run(t, 3, func(q *quorum) {
+				q.StartAll()
+				d := drive(q, &live{q, q.Dial("driver")})
+				d.start(1, 2, 3)
+				for i := range 3 {
+					q.Create(controller.TopicSpec{Name: fmt.Sprint("t", i), Assignment: slices.Repeat([][]int32{{1, 2, 3}}, 9000)})
+				}
+				if restartAll {
+					q.KillAll()
+					q.Configure = snapshotOften
+					q.StartAll()
+				}
+				active, before := q.Active(), q.Latest().NextOffset()
+				for id := range q.Voters {
+					q.Net.Delay(quorumtest.Host(id), quorumtest.Host(active), 20*time.Millisecond)
+				}
+				go func() {
+					_, _ = q.Nodes[active].Client().Request(q.Ctx, &beat{BrokerID: 1, BrokerEpoch: int64(d.epochs[1]), WantFence: true})
+				}()
+				q.Within(time.Second, "the first entry", func() bool { return q.Nodes[active].Image().NextOffset() > before })
+				if b, _ := q.Nodes[active].Image().Broker(1); b.Fenced {
+					q.Fatal("the fencing was not split")
+				}
+				synctest.Wait()
+				if q.Kill(active); restartAll {
+					q.KillAll()
+					q.StartAll()
+				}
+
+				image := q.Latest()
+				if b, _ := image.Broker(1); !b.Fenced {
+					q.Error("the successor serves, and the broker is not fenced")
+				}
+				for p := range image.Partitions() {
+					if p.Leader != 2 || p.PartitionEpoch != 1 || p.ISR != metadata.NodesOf(2, 3) {
+						q.Fatalf("%+v", p)
+					}
+				}
+				wantEqualImages(q)
+			})
+		})
+	}
+}
