@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,6 +23,20 @@ type TopicPartition struct {
 
 func (p TopicPartition) String() string { return fmt.Sprintf("%s-%d", p.Topic, p.Partition) }
 
+// byTopic yields each run of items that are of one topic.
+func byTopic[T any](items []T, topicOf func(T) string) iter.Seq2[string, []T] {
+	return func(yield func(string, []T) bool) {
+		for start, end := 0, 0; start < len(items); start = end {
+			for end < len(items) && topicOf(items[end]) == topicOf(items[start]) {
+				end++
+			}
+			if !yield(topicOf(items[start]), items[start:end]) {
+				return
+			}
+		}
+	}
+}
+
 // ElectLeaders holds an election for each partition: [isr.Preferred] gives it back to its first
 // replica, and [isr.Unclean] revives it if it is offline, even at the cost of acknowledged data
 // and whatever its topic's config says.
@@ -37,12 +52,12 @@ func (c *Client) ElectLeaders(ctx context.Context, mode isr.Mode, partitions ...
 	var failures []error
 	for some := range slices.Chunk(partitions, metadata.MaxBatchRecords) {
 		req.Topics = nil
-		for _, p := range some {
-			if last := len(req.Topics) - 1; last < 0 || req.Topics[last].Topic != p.Topic {
-				req.Topics = append(req.Topics, kmsg.ElectLeadersRequestTopic{Topic: p.Topic})
+		for topic, partitions := range byTopic(some, func(p TopicPartition) string { return p.Topic }) {
+			entry := kmsg.ElectLeadersRequestTopic{Topic: topic}
+			for _, p := range partitions {
+				entry.Partitions = append(entry.Partitions, int32(p.Partition))
 			}
-			topic := &req.Topics[len(req.Topics)-1]
-			topic.Partitions = append(topic.Partitions, int32(p.Partition))
+			req.Topics = append(req.Topics, entry)
 		}
 		resp, err := send[*kmsg.ElectLeadersResponse](ctx, c, req)
 		if err != nil {

@@ -245,8 +245,10 @@ func TestAStalledWatcherDelaysNoCommitAndGetsOneMergedDelta(t *testing.T) {
 		var watchers sync.WaitGroup
 		for _, client := range []*controller.Client{q.Nodes[q.Active()].Client(), q.Dial("watcher")} {
 			watchers.Go(func() {
-				for delta := range client.Watch(q.Ctx) {
-					if <-resume; delta.Before.NextOffset() > 0 {
+				for delta, err := range client.Watch(q.Ctx) {
+					if <-resume; err != nil {
+						q.Error(err)
+					} else if delta.Before.NextOffset() > 0 {
 						if created := delta.After.TopicCount() - delta.Before.TopicCount(); created != 40 {
 							q.Errorf("the second delta has %d topics", created)
 						}
@@ -277,7 +279,10 @@ func TestNodesHoldEqualImagesAtEqualOffsetsUnderFaults(t *testing.T) {
 			var background sync.WaitGroup
 			watch := func(client *controller.Client) {
 				background.Go(func() {
-					for delta := range client.Watch(q.Ctx) {
+					for delta, err := range client.Watch(q.Ctx) {
+						if err != nil {
+							return
+						}
 						mu.Lock()
 						if other := first[delta.After.NextOffset()]; other == nil {
 							first[delta.After.NextOffset()] = delta.After

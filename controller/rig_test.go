@@ -40,8 +40,8 @@ type bench struct {
 	follower    *metadata.Builder
 	batches     []metadata.Batch
 	elections   []entry.Election
-	// beforeStep, if set, is called before each step of a sweep.
-	beforeStep func()
+	// afterStep, if set, is called after each step, when its records have been followed.
+	afterStep func(engine.Step)
 }
 
 func newBench(t testing.TB, edits ...func(*decide.Settings)) *bench {
@@ -83,9 +83,6 @@ func (b *bench) failOver() { b.takeOver(b.follower.Image(), b.engine.Unfinished(
 func (b *bench) decide(decision engine.Decision) error {
 	step, err := b.engine.Begin(b.now, decision)
 	for b.follow(step); b.engine.Busy(); b.follow(step) {
-		if b.beforeStep != nil {
-			b.beforeStep()
-		}
 		var stepErr error
 		step, stepErr = b.engine.Continue(b.now)
 		b.must(stepErr)
@@ -94,6 +91,9 @@ func (b *bench) decide(decision engine.Decision) error {
 }
 
 func (b *bench) follow(step engine.Step) {
+	if b.afterStep != nil {
+		defer b.afterStep(step)
+	}
 	if b.follower == nil {
 		return
 	}
@@ -142,7 +142,7 @@ type driver struct {
 	testing.TB
 	subject
 	epochs       map[metadata.NodeID]metadata.BrokerEpoch
-	incarnations byte
+	incarnations int
 }
 
 func drive(t testing.TB, s subject) *driver {
@@ -180,7 +180,7 @@ func (d *driver) registration(id metadata.NodeID, previous metadata.BrokerEpoch)
 	d.incarnations++
 	req := kmsg.NewPtrBrokerRegistrationRequest()
 	req.BrokerID, req.ClusterID, req.PreviousBrokerEpoch = id, "test", int64(previous)
-	req.IncarnationID, req.LogDirs = [16]byte{1, d.incarnations}, [][16]byte{directoryOf(id, 0)}
+	req.IncarnationID, req.LogDirs = [16]byte{1, byte(d.incarnations), byte(d.incarnations >> 8)}, [][16]byte{directoryOf(id, 0)}
 	req.Listeners = []kmsg.BrokerRegistrationRequestListener{{Name: "PLAINTEXT", Host: "broker", Port: 9092}}
 	for _, f := range features.Supported() {
 		req.Features = append(req.Features, kmsg.BrokerRegistrationRequestFeature{Name: f.Name, MinSupportedVersion: int16(f.Min), MaxSupportedVersion: int16(f.Max)})

@@ -87,7 +87,9 @@ func (e *Election) keepsELR() bool { return !e.Policy.DisableELR && !e.Policy.St
 // stands still, so a replica that leaves it then can miss nothing that gets acknowledged. Once
 // the ISR is large enough the watermark moves on, and that guarantee ends.
 func (e *Election) eligibleReplicas(isr metadata.Nodes) metadata.Nodes {
-	if !e.keepsELR() || isr.Len() >= max(e.Policy.MinISR, 1) {
+	// An offline partition keeps the ELR that it had when the feature was turned off: it has nobody else.
+	leftOver := isr.Len()+e.Current.ISR.Len() == 0
+	if (!e.keepsELR() && !leftOver) || isr.Len() >= max(e.Policy.MinISR, 1) {
 		return metadata.Nodes{}
 	}
 	eligible := e.Current.ELR.Union(e.Current.ISR).Minus(isr)

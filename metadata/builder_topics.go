@@ -116,10 +116,11 @@ func (b *Builder) changePartition(r *PartitionChangeRecord) error {
 	if err != nil {
 		return err
 	}
-	p, ok := edit.topic.Partition(r.Partition)
-	if !ok {
+	if r.Partition < 0 || int(r.Partition) >= edit.topic.PartitionCount() {
 		return errors.New("no such partition")
 	}
+	p := Partition{ID: r.Partition}
+	edit.topic.slot(p.ID).unpack(&p)
 	p.apply(r)
 	return b.store(edit, &p)
 }

@@ -68,7 +68,7 @@ func (p Partition) Record() *PartitionRecord {
 		Partition: p.ID, TopicID: p.TopicID,
 		Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.PartitionEpoch, Recovery: p.Recovery,
 		Replicas: p.Replicas, Directories: p.Directories, ISR: p.ISR, Adding: p.Adding, Removing: p.Removing,
-		ELR: ifChanged(Nodes{}, p.ELR), LastKnownELR: ifChanged(Nodes{}, p.LastKnownELR),
+		ELR: optional(p.ELR, p.ELR.Len() > 0), LastKnownELR: optional(p.LastKnownELR, p.LastKnownELR.Len() > 0),
 	}
 }
 
@@ -82,18 +82,16 @@ func (r *PartitionRecord) partition() Partition {
 }
 
 // ChangeTo returns the record that turns p into next, which must be one partition epoch later.
-func (p Partition) ChangeTo(next Partition) *PartitionChangeRecord {
-	change := &PartitionChangeRecord{
-		Partition: p.ID, TopicID: p.TopicID,
-		Recovery:     ifChanged(p.Recovery, next.Recovery),
-		Replicas:     ifChanged(p.Replicas, next.Replicas),
-		Directories:  ifChanged(p.Directories, next.Directories),
-		ISR:          ifChanged(p.ISR, next.ISR),
-		ELR:          ifChanged(p.ELR, next.ELR),
-		LastKnownELR: ifChanged(p.LastKnownELR, next.LastKnownELR),
-		Adding:       ifChanged(p.Adding, next.Adding),
-		Removing:     ifChanged(p.Removing, next.Removing),
-	}
+func (p Partition) ChangeTo(next Partition) PartitionChangeRecord {
+	change := PartitionChangeRecord{Partition: p.ID, TopicID: p.TopicID}
+	setIfChanged(&change.Recovery, p.Recovery, next.Recovery)
+	setIfChanged(&change.Replicas, p.Replicas, next.Replicas)
+	setIfChanged(&change.Directories, p.Directories, next.Directories)
+	setIfChanged(&change.ISR, p.ISR, next.ISR)
+	setIfChanged(&change.ELR, p.ELR, next.ELR)
+	setIfChanged(&change.LastKnownELR, p.LastKnownELR, next.LastKnownELR)
+	setIfChanged(&change.Adding, p.Adding, next.Adding)
+	setIfChanged(&change.Removing, p.Removing, next.Removing)
 	if next.LeaderEpoch != p.LeaderEpoch {
 		change.Leader = Some(next.Leader)
 	}
@@ -103,11 +101,10 @@ func (p Partition) ChangeTo(next Partition) *PartitionChangeRecord {
 	return change
 }
 
-func ifChanged[T comparable](before, after T) Optional[T] {
-	if before == after {
-		return Optional[T]{}
+func setIfChanged[T comparable](field *Optional[T], before, after T) {
+	if before != after {
+		*field = Some(after)
 	}
-	return Some(after)
 }
 
 func (p *Partition) apply(change *PartitionChangeRecord) {

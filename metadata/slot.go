@@ -16,16 +16,22 @@ type slot struct {
 	lists string
 }
 
+const fourEmptyLists = "\x00\x00\x00\x00\x00\x00\x00\x00"
+
 // unpack fills in all of p but its identity, without allocating.
 func (s *slot) unpack(p *Partition) {
 	p.Leader, p.LeaderEpoch, p.PartitionEpoch, p.Recovery = s.leader, s.leaderEpoch, s.partitionEpoch, s.recovery
 	rest := s.lists
 	p.Replicas, rest = cutNodes(rest)
 	p.ISR, rest = cutNodes(rest)
-	p.ELR, rest = cutNodes(rest)
-	p.LastKnownELR, rest = cutNodes(rest)
-	p.Adding, rest = cutNodes(rest)
-	p.Removing, rest = cutNodes(rest)
+	if rest[:len(fourEmptyLists)] == fourEmptyLists { // a healthy partition, and worth the shortcut in a scan
+		p.ELR, p.LastKnownELR, p.Adding, p.Removing, rest = Nodes{}, Nodes{}, Nodes{}, Nodes{}, rest[len(fourEmptyLists):]
+	} else {
+		p.ELR, rest = cutNodes(rest)
+		p.LastKnownELR, rest = cutNodes(rest)
+		p.Adding, rest = cutNodes(rest)
+		p.Removing, rest = cutNodes(rest)
+	}
 	p.Directories = Directories{rest}
 }
 

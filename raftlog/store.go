@@ -98,7 +98,7 @@ func (s *store) GetLog(index uint64, entry *raft.Log) error {
 	err := s.read(index, entry)
 	if err != nil && (s.running.Err() != nil || s.isGhost(index)) {
 		*entry = raft.Log{Index: index, Type: raft.LogNoop} // of term 0, which matches no real entry
-		return nil
+		return nil                                          //nolint:nilerr // Raft would panic; see store
 	}
 	return err
 }

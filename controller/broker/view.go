@@ -51,14 +51,14 @@ func newView(running context.Context, exclusive bool) *view {
 	return v
 }
 
-func (v *view) publish(image *metadata.Image, mayLead context.Context) {
+func (v *view) publish(mayLead context.Context, image *metadata.Image) {
 	close(v.current.Swap(&sight{image, mayLead, make(chan struct{})}).replaced)
 }
 
 func (v *view) show(image *metadata.Image) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.publish(image, v.current.Load().mayLead)
+	v.publish(v.current.Load().mayLead, image)
 	v.renew()
 }
 
@@ -80,7 +80,7 @@ func (v *view) renew() {
 		v.endLease(errLeaseLapsed)
 		var mayLead context.Context
 		mayLead, v.endLease = context.WithCancelCause(v.running)
-		v.publish(now.image, mayLead)
+		v.publish(mayLead, now.image)
 	}
 	if v.until = v.promised; v.expiry != nil {
 		v.expiry.Stop()

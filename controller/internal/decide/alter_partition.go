@@ -70,7 +70,7 @@ func (d *draft) alterPartition(sender metadata.NodeID, topic metadata.TopicID, p
 			return p, kerr.IneligibleReplica
 		}
 	}
-	next := d.elect(p, proposed, d.rulesFor(p.Topic).mode).Partition
+	next := d.elect(&p, &proposed, d.rulesFor(p.Topic).mode).Partition
 	if next.Leader != p.Leader {
 		return next, kerr.NewLeaderElected // it completed a reassignment that removes the sender; the change stands
 	}

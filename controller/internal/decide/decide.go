@@ -44,6 +44,9 @@ type State struct {
 	Settings *Settings
 	Standing func(metadata.NodeID) session.Standing
 	Random   *rand.ChaCha8
+	// Spare is memory for the result's partition changes, which the caller may reuse once it has
+	// encoded them. Without it, half of a large fencing's garbage would be these records.
+	Spare []metadata.PartitionChangeRecord
 }
 
 func (s State) elrEnabled() bool { return s.Image.Feature(metadata.ELRVersion) > 0 }

@@ -102,6 +102,6 @@ func (d *draft) assignDirectory(b metadata.Broker, topic metadata.TopicID, id in
 	if !b.Online(directory) { // the same as if the directory had failed just after
 		proposed.ISR, mode = p.ISR.Without(b.ID), d.rulesFor(p.Topic).mode
 	}
-	d.elect(p, proposed, mode)
+	d.elect(&p, &proposed, mode)
 	return nil
 }

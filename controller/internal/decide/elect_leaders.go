@@ -64,7 +64,7 @@ func (d *draft) electLeader(p metadata.Partition, mode isr.Mode) error {
 	if !needsElection(&p, mode) {
 		return fault.New(kerr.ElectionNotNeeded, "%s is led by %d", p.Name(), p.Leader)
 	}
-	outcome := d.elect(p, p, mode)
+	outcome := d.elect(&p, &p, mode)
 	switch {
 	case outcome.Partition != p:
 		return nil
@@ -88,7 +88,7 @@ func pass(s State, mode isr.Mode, cause string) Result {
 			break
 		}
 		if needsElection(&p, mode) && (mode == isr.Preferred || d.rulesFor(p.Topic).mode == isr.Unclean) {
-			d.elect(p, p, mode)
+			d.elect(&p, &p, mode)
 		}
 	}
 	return d.Result

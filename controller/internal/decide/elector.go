@@ -18,9 +18,11 @@ type elector struct {
 	lostData  bool
 
 	// rules are those of the topic that was looked at last.
-	rules    rules
-	proposed metadata.Partition
-	obstacle func(metadata.NodeID) isr.Obstacle // made once, not for each of a million partitions
+	rules rules
+	// replicas and directories are those of the partition being elected.
+	replicas    metadata.Nodes
+	directories metadata.Directories
+	obstacle    func(metadata.NodeID) isr.Obstacle // made once, not for each of a million partitions
 	// changed lets a request that names a partition twice see what it did the first time.
 	changed map[partitionKey]metadata.Partition
 }
@@ -67,22 +69,26 @@ func (d *draft) obstacleTo(replica metadata.NodeID) isr.Obstacle {
 		return isr.Fenced
 	case b.InControlledShutdown:
 		return isr.ShuttingDown
-	case !b.Online(d.proposed.Directory(replica)):
+	case !b.Online(d.directories.At(d.replicas.Index(replica))):
 		return isr.DirectoryOffline
 	}
 	return isr.None
 }
 
 // elect is the one way in which a partition changes. It adds the record, if anything differs.
-func (d *draft) elect(current, proposed metadata.Partition, mode isr.Mode) isr.Outcome {
-	d.proposed = proposed
+func (d *draft) elect(current, proposed *metadata.Partition, mode isr.Mode) isr.Outcome {
+	d.replicas, d.directories = proposed.Replicas, proposed.Directories
 	outcome := isr.Elect(isr.Election{
-		Current: current, Proposed: proposed, Mode: mode, Policy: d.rulesFor(current.Topic).policy,
+		Current: *current, Proposed: *proposed, Mode: mode, Policy: d.rulesFor(current.Topic).policy,
 		Obstacle: d.obstacle, LostData: metadata.Optional[metadata.NodeID]{Value: d.departing, Set: d.lostData},
 	})
 	next := &outcome.Partition
 	if next.PartitionEpoch != current.PartitionEpoch {
-		d.Records = append(d.Records, current.ChangeTo(*next))
+		if len(d.Spare) == 0 {
+			d.Spare = make([]metadata.PartitionChangeRecord, 1)
+		}
+		d.Spare[0] = current.ChangeTo(*next)
+		d.Records, d.Spare = append(d.Records, &d.Spare[0]), d.Spare[1:]
 		if d.changed != nil {
 			d.changed[partitionKey{next.TopicID, next.ID}] = *next
 		}

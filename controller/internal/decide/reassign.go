@@ -58,7 +58,7 @@ func (d *draft) startMove(p metadata.Partition, replicas []metadata.NodeID, mayR
 	if removing.Len() > 0 {
 		proposed.Removing = removing
 	}
-	d.elect(p, proposed, isr.Online)
+	d.elect(&p, &proposed, isr.Online)
 	return nil
 }
 
@@ -78,6 +78,6 @@ func (d *draft) cancelMove(p metadata.Partition) error {
 		}
 		proposed.ISR = metadata.NodesOf(proposed.Replicas.At(0))
 	}
-	d.elect(p, proposed, rules.mode)
+	d.elect(&p, &proposed, rules.mode)
 	return nil
 }

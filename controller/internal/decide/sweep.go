@@ -3,6 +3,7 @@ package decide
 import (
 	"slices"
 
+	"github.com/gokraft/gokraft/controller/internal/entry"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -40,10 +41,12 @@ func (w Sweep) Step(s State, limit int) (Result, error) {
 		if topic.Name() == w.Topic {
 			first, rules.policy.MinISR = w.Partition, w.MinISR
 		}
-		for id := first; int(id) < topic.PartitionCount(); id++ {
-			p, _ := topic.Partition(id)
-			if !w.concerns(&p, rules) {
+		for p := range topic.Partitions() {
+			if p.ID < first || !w.concerns(&p, rules) {
 				continue
+			}
+			if d.Records == nil { // growing them by appending would take a tenth of the sweep's time
+				d.Records, d.Elections = make([]metadata.Record, 0, limit+1), make([]entry.Election, 0, limit/2)
 			}
 			if len(d.Records) >= limit {
 				w.Topic, w.Partition, w.MinISR = p.Topic, p.ID, rules.policy.MinISR
@@ -54,7 +57,7 @@ func (w Sweep) Step(s State, limit int) (Result, error) {
 			if w.Departure != isr.None {
 				proposed.ISR = p.ISR.Without(w.Broker)
 			}
-			d.elect(p, proposed, rules.mode)
+			d.elect(&p, &proposed, rules.mode)
 		}
 	}
 	if w.Closing != nil {

@@ -41,6 +41,7 @@ type Engine struct {
 	config  Config
 	builder *metadata.Builder
 	random  *rand.ChaCha8
+	spare   []metadata.PartitionChangeRecord
 	// current is what is left of the operation under way: its Sweep, and then its Event.
 	current decide.Result
 }
@@ -99,7 +100,11 @@ func (e *Engine) Continue(now time.Time) (Step, error) {
 		return e.current.Sweep.Step(s, e.config.StepRecords)
 	})
 	if err == nil {
-		e.current.Sweep = result.Sweep
+		if e.current.Sweep = result.Sweep; !e.Busy() {
+			e.spare = nil
+		} else if e.spare == nil { // only a sweep of several steps is worth it
+			e.spare = make([]metadata.PartitionChangeRecord, e.config.StepRecords)
+		}
 		e.settleIfDone()
 	}
 	return step, err
@@ -123,7 +128,7 @@ func (e *Engine) run(now time.Time, decision Decision) (result decide.Result, st
 		}
 	}()
 	result, err = decision(decide.State{
-		Image: before, Settings: e.config.Settings, Random: e.random,
+		Image: before, Settings: e.config.Settings, Random: e.random, Spare: e.spare,
 		Standing: func(id metadata.NodeID) session.Standing { return e.config.Sessions.Standing(id, now) },
 	})
 	if err == nil {
@@ -137,7 +142,7 @@ func (e *Engine) write(result *decide.Result, offset metadata.Offset, now time.T
 	step, size := Step{Elections: result.Elections}, 0
 	for records := range slices.Chunk(result.Records, metadata.MaxBatchRecords) {
 		batch := metadata.Batch{BaseOffset: offset, Epoch: e.config.Epoch, Time: now, Records: records}
-		encoded, err := batch.AppendBinary(make([]byte, 0, 64*(len(records)+1)))
+		encoded, err := batch.AppendBinary(make([]byte, 0, 48*(len(records)+2)))
 		if size += len(encoded); err == nil && size > metadata.MaxBatchBytes {
 			err = fmt.Errorf("the records take more than %d bytes", metadata.MaxBatchBytes)
 		}

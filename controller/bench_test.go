@@ -1,0 +1,138 @@
+package controller_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/engine"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+const partitionsPerTopic = 100
+
+// largeSize is 1M partitions, or few with -short.
+func largeSize() int {
+	if testing.Short() {
+		return 20_000
+	}
+	return 1_000_000
+}
+
+// populate creates the partitions through the real decisions, at replication factor 3.
+// The bench keeps no second image, as the active controller keeps none.
+func populate(b *testing.B, brokers metadata.NodeID, partitions int) (*bench, *driver) {
+	subject := newBench(b)
+	subject.follower = nil
+	d := drive(b, subject)
+	for id := range brokers {
+		d.start(id)
+	}
+	for i := range partitions / partitionsPerTopic {
+		d.must(d.create(kmsg.CreateTopicsRequestTopic{Topic: fmt.Sprintf("topic-%06d", i), NumPartitions: partitionsPerTopic, ReplicationFactor: 3}))
+	}
+	return subject, d
+}
+
+func liveHeap() float64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+func BenchmarkHeapPerPartition(b *testing.B) {
+	for _, brokers := range []metadata.NodeID{6, 1000} {
+		b.Run(fmt.Sprint(brokers, " brokers"), func(b *testing.B) {
+			for b.Loop() {
+				before := liveHeap()
+				subject, d := populate(b, brokers, largeSize())
+				b.ReportMetric((liveHeap()-before)/float64(largeSize()), "B/partition")
+				d.fence(0)
+				b.ReportMetric((liveHeap()-before)/float64(largeSize()), "B/partition-after-fencing")
+				runtime.KeepAlive(subject)
+			}
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// BenchmarkFenceBroker changes half of all partitions. The active controller decides, encodes
+// and applies; a standby decodes and applies.
+func BenchmarkFenceBroker(b *testing.B) {
+	subject, d := populate(b, 6, largeSize())
+	healthy := subject.image()
+	b.Run("active", func(b *testing.B) {
+		for b.Loop() {
+			subject.takeOver(healthy, nil)
+			d.fence(0)
+		}
+		b.ReportMetric(float64(subject.image().NextOffset()-healthy.NextOffset()), "records")
+	})
+
+	var steps []engine.Step
+	subject.takeOver(healthy, nil)
+	subject.afterStep = func(step engine.Step) { steps = append(steps, step) }
+	d.fence(0)
+	b.Run("standby", func(b *testing.B) {
+		for b.Loop() {
+			standby := metadata.NewBuilder(healthy)
+			for _, step := range steps {
+				for _, encoded := range step.Batches {
+					batch, _, err := metadata.ParseBatch(encoded.Bytes)
+					if err == nil {
+						err = standby.Apply(batch)
+					}
+					if err != nil {
+						b.Fatal(err)
+					}
+				}
+				standby.Image()
+			}
+		}
+	})
+}
+
+// BenchmarkISRChange decides, encodes and applies one change to a random partition, and finds it again in the Delta.
+func BenchmarkISRChange(b *testing.B) {
+	for _, size := range []int{10_000, largeSize()} {
+		b.Run(fmt.Sprint(size, " partitions"), func(b *testing.B) {
+			subject, d := populate(b, 6, size)
+			var topics []string
+			for topic := range subject.image().Topics() {
+				topics = append(topics, topic.Name())
+			}
+			random := rand.New(rand.NewPCG(1, 1))
+			for b.Loop() {
+				before := subject.image()
+				p, _ := before.Partition(topics[random.IntN(len(topics))], metadata.PartitionID(random.IntN(partitionsPerTopic)))
+				isr := p.Replicas.Slice()
+				if p.ISR.Len() == 3 {
+					isr = isr[:2]
+				}
+				d.must(d.propose(d.proposal(p, isr...)))
+				changes := 0
+				for range (metadata.Delta{Before: before, After: subject.image()}).Partitions() {
+					changes++
+				}
+				if changes != 1 {
+					b.Fatal(changes, "changes")
+				}
+			}
+		})
+	}
+}
+
+func BenchmarkLeaderLookup(b *testing.B) {
+	subject, _ := populate(b, 6, largeSize())
+	image := subject.image()
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, ok := image.Leader("topic-000123", 45); !ok {
+			b.Fatal("no leader")
+		}
+	}
+}

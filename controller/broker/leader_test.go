@@ -1,0 +1,69 @@
+package broker_test
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/broker"
+	"github.com/gokraft/gokraft/controller/internal/quorumtest"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+func TestLeadersKeepTheirISRsInSharedRequests(t *testing.T) {
+	quorumtest.Run(t, 3, func(q *quorum) {
+		q.StartAll()
+		agent, follower := q.Broker(101), q.Broker(102)
+		q.Create(controller.TopicSpec{Name: "t", Assignment: slices.Repeat([][]int32{{101, 102}}, 300), MinISR: 2})
+		synctest.Wait()
+		roles := logRoles(q, agent).all()
+		var leaders []*broker.Leader
+		for _, role := range roles {
+			leader, err := agent.Track(role, 0, 0)
+			q.Must(err)
+			leaders = append(leaders, leader)
+			leader.Appended(1)
+		}
+		_, err := agent.Track(roles[0], 0, 0)
+		q.WantError(err, nil, "tracked already")
+		allHaveISR := func(size int) func() bool {
+			return func() bool {
+				return !slices.ContainsFunc(slices.Collect(agent.Image().Partitions()), func(p metadata.Partition) bool { return p.ISR.Len() != size })
+			}
+		}
+		first := leaders[0]
+
+		// The follower is alive, and fetches nothing.
+		entries := q.Nodes[1].Status().LastIndex
+		q.WantError(first.Await(q.For(29*time.Second), 1), kerr.RequestTimedOut)
+		q.Await(0, "t", "leader 101 isr [101 102] elr []")
+		q.Within(20*time.Second, "every ISR shrinks", allHaveISR(1))
+		q.WantError(first.Admit(), kerr.NotEnoughReplicas)
+		if used := q.Nodes[1].Status().LastIndex - entries; used > 2 {
+			q.Errorf("300 changes took %d entries", used)
+		}
+
+		// It catches up while the quorum has no active controller.
+		q.Kill(q.Active())
+		for _, leader := range leaders {
+			q.Must(leader.Fetched(isr.Fetch{Replica: 102, BrokerEpoch: follower.Epoch(), Offset: 1}))
+		}
+		q.Must(first.Await(q.Ctx, 1))
+		q.Within(5*time.Second, "every ISR grows", allHaveISR(2))
+
+		// A lower minimum reaches the leader, and lets a waiting write through.
+		first.Appended(2)
+		q.Must(follower.Shutdown(q.Ctx))
+		q.WantError(first.Await(q.For(time.Second), 2), kerr.RequestTimedOut)
+		q.Must(q.Dial("admin").AlterConfigs(q.Ctx, metadata.TopicResource("t"), controller.ConfigChange{Set: map[string]string{"min.insync.replicas": "1"}}))
+		q.Must(first.Await(q.For(time.Second), 2))
+
+		q.Must(agent.Shutdown(q.Ctx))
+		q.WantError(first.Await(q.Ctx, 2), kerr.NotLeaderForPartition)
+	})
+}

@@ -1,0 +1,183 @@
+// Package planfile reads the JSON files of Kafka's reassignment and election tools.
+package planfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// AnyDirectory leaves the choice of a replica's directory to its broker.
+const AnyDirectory = "any"
+
+// Entry is one element of a file's "partitions".
+type Entry struct {
+	Topic     string
+	Partition int32
+	Replicas  []int32
+	LogDirs   []string
+}
+
+// Read returns every entry or none. With replicas set the file is a reassignment plan, and otherwise an election list.
+func Read(r io.Reader, replicas bool) ([]Entry, error) {
+	text, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	text = toUTF8(text)
+	if err := checkSyntax(text); err != nil {
+		return nil, err
+	}
+	file, err := object(text, "version", "partitions")
+	if err != nil {
+		return nil, fmt.Errorf("the top level: %w", err)
+	}
+	if version, given := file["version"]; given && string(version) != "1" {
+		return nil, fmt.Errorf(`"version" is %.40s, and only 1 is known`, version)
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(file["partitions"], &items) != nil || len(items) == 0 {
+		return nil, errors.New(`"partitions" must be a list with at least one entry`)
+	}
+
+	entries, places := make([]Entry, len(items)), map[string]int{}
+	for i, item := range items {
+		name, err := entries[i].parse(item, replicas)
+		if earlier, twice := places[name]; err == nil && twice {
+			err = fmt.Errorf("entry %d is for the same partition: keep one", earlier)
+		}
+		if err != nil {
+			return nil, fmt.Errorf(`entry %d of "partitions"%s: %w`, i+1, name, err)
+		}
+		places[name] = i + 1
+	}
+	return entries, nil
+}
+
+// toUTF8 drops a byte-order mark, and decodes the UTF-16 that Windows PowerShell writes.
+func toUTF8(text []byte) []byte {
+	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
+		if rest, ok := bytes.CutPrefix(text, []byte(mark)); ok {
+			units := make([]uint16, len(rest)/2)
+			for i := range units {
+				units[i] = order.Uint16(rest[2*i:])
+			}
+			return []byte(string(utf16.Decode(units)))
+		}
+	}
+	return bytes.TrimPrefix(text, []byte("\ufeff"))
+}
+
+func checkSyntax(text []byte) error {
+	err := json.Unmarshal(text, new(json.RawMessage))
+	syntax, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok {
+		return err
+	}
+	before := text[:max(syntax.Offset-1, 0)]
+	line, column := 1+bytes.Count(before, []byte("\n")), 1+utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
+	return fmt.Errorf("line %d, column %d: %w; the file must hold one JSON object and nothing else", line, column, err)
+}
+
+// object takes valid JSON, and returns its members under lower-case keys. It refuses an unknown
+// or repeated key, which encoding/json would pass over in silence.
+func object(text []byte, known ...string) (map[string]json.RawMessage, error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
+		return nil, fmt.Errorf("expected an object with the keys %q", known)
+	}
+	members := map[string]json.RawMessage{}
+	for decoder.More() {
+		var value json.RawMessage
+		written, err := decoder.Token()
+		if err = errors.Join(err, decoder.Decode(&value)); err != nil {
+			return nil, err
+		}
+		key := strings.ToLower(fmt.Sprint(written))
+		if !slices.Contains(known, key) {
+			return nil, fmt.Errorf("the key %.40q is unknown: expected %q", written, known)
+		}
+		if _, twice := members[key]; twice {
+			return nil, fmt.Errorf("the key %q is given twice", key)
+		}
+		members[key] = value
+	}
+	return members, nil
+}
+
+// parse returns the partition's name for messages, as soon as it is known.
+func (e *Entry) parse(item json.RawMessage, withReplicas bool) (name string, err error) {
+	keys := []string{"topic", "partition"}
+	if withReplicas {
+		keys = append(keys, "replicas", "log_dirs")
+	}
+	members, err := object(item, keys...)
+	if err != nil {
+		return "", err
+	}
+	if json.Unmarshal(members["topic"], &e.Topic) != nil || e.Topic == "" {
+		return "", errors.New(`"topic" must be a name in quotes`)
+	}
+	var ok bool
+	if e.Partition, ok = number(members["partition"]); !ok {
+		return fmt.Sprintf(" (%q)", e.Topic), errors.New(`"partition" must be a whole number from 0, without quotes`)
+	}
+	name = fmt.Sprintf(" (%q, partition %d)", e.Topic, e.Partition)
+	if withReplicas {
+		if err = e.parseReplicas(members["replicas"]); err == nil {
+			err = e.parseLogDirs(members["log_dirs"])
+		}
+	}
+	return name, err
+}
+
+func number(text json.RawMessage) (int32, bool) {
+	n, err := strconv.ParseUint(string(text), 10, 31)
+	return int32(n), err == nil
+}
+
+func (e *Entry) parseReplicas(text json.RawMessage) error {
+	var items []json.RawMessage
+	if json.Unmarshal(text, &items) != nil || len(items) == 0 {
+		return errors.New(`"replicas" must be a list of at least one broker id`)
+	}
+	seen := map[int32]bool{}
+	for _, item := range items {
+		id, ok := number(item)
+		if !ok {
+			return fmt.Errorf(`"replicas" has %.40s: a broker id is a whole number from 0, without quotes`, bytes.Join(bytes.Fields(item), []byte(" ")))
+		}
+		if seen[id] {
+			return fmt.Errorf(`"replicas" has broker %d twice`, id)
+		}
+		seen[id], e.Replicas = true, append(e.Replicas, id)
+	}
+	return nil
+}
+
+func (e *Entry) parseLogDirs(text json.RawMessage) error {
+	if text == nil || string(text) == "null" {
+		return nil
+	}
+	if json.Unmarshal(text, &e.LogDirs) != nil || len(e.LogDirs) != len(e.Replicas) {
+		return fmt.Errorf(`"log_dirs" must be a list of %d strings, one for each replica`, len(e.Replicas))
+	}
+	for i, dir := range e.LogDirs {
+		// The path is the broker's, so this system's idea of an absolute one does not count.
+		absolute := strings.HasPrefix(dir, "/") || strings.HasPrefix(dir, `\\`) || strings.Index(dir, ":") == 1
+		if strings.EqualFold(dir, AnyDirectory) {
+			e.LogDirs[i] = AnyDirectory
+		} else if !absolute {
+			return fmt.Errorf(`"log_dirs" has %q: use %q or an absolute path`, dir, AnyDirectory)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package controller
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/placement"
+	"github.com/gokraft/gokraft/controller/internal/planfile"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// PlanSpec says where replicas should be.
+type PlanSpec struct {
+	// Brokers are to hold all the replicas, evenly. Name a new one to fill it, and leave one out to drain it.
+	Brokers []metadata.NodeID
+	// Topics limits the plan. The default is all.
+	Topics []string
+}
+
+// PlanMoves works out few moves, for [Client.Reassign], that meet a spec. Rack spread comes before
+// even load, and counts of replicas stand for load. A move in progress counts as finished.
+func PlanMoves(image *metadata.Image, spec PlanSpec) ([]Move, error) {
+	var brokers []metadata.Broker
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(spec.Brokers))) {
+		b, registered := image.Broker(id)
+		if !registered {
+			return nil, fault.New(kerr.BrokerIDNotRegistered, "there is no broker %d: start it first", id)
+		}
+		brokers = append(brokers, b)
+	}
+	topics := map[string]bool{}
+	for _, name := range spec.Topics {
+		if _, topics[name] = image.Topic(name); !topics[name] {
+			return nil, fault.New(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
+		}
+	}
+	var partitions []TopicPartition
+	var current []metadata.Nodes
+	for p := range image.Partitions() {
+		if len(topics) == 0 || topics[p.Topic] {
+			partitions, current = append(partitions, TopicPartition{p.Topic, p.ID}), append(current, p.Replicas.Minus(p.Removing))
+		}
+	}
+	planned, err := placement.Rebalance(current, brokers)
+	if err != nil {
+		return nil, fault.New(kerr.InvalidReplicationFactor, "%v", err)
+	}
+	var moves []Move
+	for i, replicas := range planned {
+		if replicas != current[i] {
+			moves = append(moves, Move{TopicPartition: partitions[i], Replicas: replicas.Slice()})
+		}
+	}
+	return moves, nil
+}
+
+// ReadMoves reads a plan in the JSON of kafka-reassign-partitions. If any part is faulty it
+// returns no moves, and an error that names the entry or the position.
+func ReadMoves(r io.Reader) ([]Move, error) {
+	entries, err := planfile.Read(r, true)
+	if err != nil {
+		return nil, fmt.Errorf("bad reassignment plan: %w", err)
+	}
+	moves := make([]Move, len(entries))
+	for i, e := range entries {
+		moves[i] = Move{TopicPartition{e.Topic, metadata.PartitionID(e.Partition)}, e.Replicas, e.LogDirs}
+	}
+	return moves, nil
+}
+
+// ReadPartitions reads a list in the JSON of kafka-leader-election, as strictly as [ReadMoves].
+func ReadPartitions(r io.Reader) ([]TopicPartition, error) {
+	entries, err := planfile.Read(r, false)
+	if err != nil {
+		return nil, fmt.Errorf("bad election list: %w", err)
+	}
+	partitions := make([]TopicPartition, len(entries))
+	for i, e := range entries {
+		partitions[i] = TopicPartition{e.Topic, metadata.PartitionID(e.Partition)}
+	}
+	return partitions, nil
+}

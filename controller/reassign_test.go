@@ -1,0 +1,151 @@
+package controller_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/internal/quorumtest"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+func TestMovesStartShowWhatTheyWaitForAndComplete(t *testing.T) {
+	quorumtest.Run(t, 1, func(q *quorum) {
+		q.StartAll()
+		client := q.Dial("admin")
+		d := drive(q, &live{q, client})
+		d.start(1, 2, 3, 4)
+		q.Create(controller.TopicSpec{Name: "t", Assignment: [][]int32{{1, 2}}})
+		q.Must(client.GrowTopic(q.Ctx, "t", 2, []int32{2, 1}))
+		q.WantError(client.GrowTopic(q.Ctx, "t", 2), kerr.InvalidPartitions, "has 2 partitions")
+		first, second := controller.TopicPartition{Topic: "t"}, controller.TopicPartition{Topic: "t", Partition: 1}
+		want := func(inProgress string) {
+			q.Helper()
+			if moves, err := client.Reassignments(q.Ctx); err != nil || fmt.Sprint(describeMoves(moves)) != inProgress {
+				q.Errorf("got %v, %v; want %s", describeMoves(moves), err, inProgress)
+			}
+		}
+
+		good := controller.Move{TopicPartition: first, Replicas: []int32{1, 3, 4}, LogDirs: []string{"any", "any", "any"}}
+		q.WantError(client.Reassign(q.Ctx, good, controller.Move{TopicPartition: second, Replicas: []int32{9}}),
+			kerr.InvalidReplicaAssignment, "no move was started", `"t", partition 1`, "broker 9 is not registered")
+		q.WantError(client.Reassign(q.Ctx, good, controller.Move{TopicPartition: second}), kerr.InvalidReplicaAssignment)
+		q.WantError(client.Reassign(q.Ctx, good, controller.Move{TopicPartition: second, Replicas: []int32{1}, LogDirs: []string{"/data"}}),
+			kerr.InvalidRequest, `only a broker can put a replica in "/data"`)
+		want("[]")
+
+		q.Must(client.Reassign(q.Ctx, good, controller.Move{TopicPartition: second, Replicas: []int32{2, 3}}))
+		want("[t-0 +[3 4] -[2] waits for [3 4] t-1 +[3] -[1] waits for [3]]")
+		q.Must(d.propose(d.proposal(d.partition(), 1, 2, 4)))
+		q.Must(client.CancelReassignments(q.Ctx, second))
+		q.WantError(client.CancelReassignments(q.Ctx, second), kerr.NoReassignmentInProgress)
+		want("[t-0 +[3 4] -[2] waits for [3]]")
+		listed, err := ask(d, new(kmsg.ListPartitionReassignmentsRequest), func(r *kmsg.ListPartitionReassignmentsResponse) int16 { return r.ErrorCode })
+		if err != nil || len(listed.Topics[0].Partitions) != 1 || fmt.Sprint(listed.Topics[0].Partitions[0].Replicas) != "[1 3 4 2]" {
+			q.Errorf("%+v, %v", listed, err)
+		}
+		q.Must(d.propose(d.proposal(d.partition(), 1, 2, 4, 3)))
+		want("[]")
+		d.want("leader 1 isr [1 4 3] elr []")
+
+		moves, err := controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}, Topics: []string{"t"}})
+		q.Must(err)
+		q.Must(client.Reassign(q.Ctx, moves...))
+		if again, err := controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}}); len(moves) != 2 || len(again) > 0 || err != nil {
+			q.Errorf("draining broker 1 takes %+v, and then %+v, %v", moves, again, err)
+		}
+		_, err = controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3}})
+		q.WantError(err, kerr.InvalidReplicationFactor, "too few brokers")
+		_, err = controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 9}})
+		q.WantError(err, kerr.BrokerIDNotRegistered)
+		_, err = controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}, Topics: []string{"u"}})
+		q.WantError(err, kerr.UnknownTopicOrPartition)
+	})
+}
+
+func describeMoves(moves []controller.Reassignment) (lines []string) {
+	for _, m := range moves {
+		lines = append(lines, fmt.Sprintf("%v +%v -%v waits for %v", m.TopicPartition, m.Adding, m.Removing, m.WaitingFor))
+	}
+	return lines
+}
+
+const plan = `{"version": 1,
+ "partitions": [
+  {"topic": "wish", "partition": 1, "replicas": [0, 1, 3]},
+  {"topic": "Wish", "partition": 1, "replicas": [2], "log_dirs": ["/data/a"]}
+]}
+`
+
+func TestPlansAreReadAsPeopleSaveThem(t *testing.T) {
+	powerShell := []byte{0xff, 0xfe}
+	for _, unit := range utf16.Encode([]rune(plan)) {
+		powerShell = append(powerShell, byte(unit), byte(unit>>8))
+	}
+	for _, text := range []string{
+		plan, "\ufeff" + strings.ReplaceAll(plan, "\n", "\r\n"), string(powerShell), strings.Replace(plan, `"version": 1,`, "", 1),
+		strings.NewReplacer("version", "Version", "partitions", "PARTITIONS", "topic", "Topic", "log_dirs", "Log_Dirs").Replace(plan),
+	} {
+		moves, err := controller.ReadMoves(strings.NewReader(text))
+		if err != nil || len(moves) != 2 || fmt.Sprint(moves[0].TopicPartition, moves[0].Replicas, moves[1].TopicPartition, moves[1].LogDirs) != "wish-1 [0 1 3] Wish-1 [/data/a]" {
+			t.Errorf("%q: %+v, %v", text, moves, err)
+		}
+	}
+	got, err := controller.ReadPartitions(strings.NewReader(`{"version": 1, "Partitions": [{"topic": "orders", "partition": 1}, {"topic": "b", "partition": 0}]}`))
+	if err != nil || fmt.Sprint(got) != "[orders-1 b-0]" {
+		t.Errorf("%v, %v", got, err)
+	}
+}
+
+func TestAFaultyPlanNamesThePlaceAndYieldsNothing(t *testing.T) {
+	for _, test := range []struct{ old, with, want string }{
+		{plan, "", "line 1, column 1"},
+		{plan, "[]", "the top level: expected an object"},
+		{plan, `{"partitions": []}`, "at least one entry"},
+		{plan, "Proposed partition reassignment configuration\n" + plan, "line 1, column 1: invalid character 'P'"},
+		{plan, plan + plan, "line 6, column 1"},
+		{"3]},", "3]}", "line 4, column 3"},
+		{`: 1,`, `: 2,`, `"version" is 2`},
+		{`"Wish"`, `"wish"`, `entry 2 of "partitions" ("wish", partition 1): entry 1 is for the same partition`},
+		{`"topic": "Wish", `, "", `entry 2 of "partitions": "topic" must be`},
+		{`"partition": 1, `, "", `entry 1 of "partitions" ("wish"): "partition" must be`},
+		{`"partition": 1`, `"partition": -1`, `"partition" must be`},
+		{`"partition": 1`, `"partition": 1, "Partition": 2`, `the key "partition" is given twice`},
+		{`"replicas": [2]`, `"replica": [2]`, `entry 2 of "partitions": the key "replica" is unknown`},
+		{"[0, 1, 3]", "[]", "at least one broker id"},
+		{"[0, 1, 3]", "[1, null]", `"replicas" has null`},
+		{"[0, 1, 3]", `[1, "3"]`, `"replicas" has "3"`},
+		{"[0, 1, 3]", "[4294967297]", `"replicas" has 4294967297`},
+		{"[0, 1, 3]", "[1, 3, 1]", "broker 1 twice"},
+		{`["/data/a"]`, `["any", "any"]`, "a list of 1 strings"},
+		{"/data/a", "data/a", "or an absolute path"},
+	} {
+		moves, err := controller.ReadMoves(strings.NewReader(strings.Replace(plan, test.old, test.with, 1)))
+		if moves != nil || err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("with %.40s: got %v, %v; want %q", test.with, moves, err, test.want)
+		}
+	}
+	if _, err := controller.ReadPartitions(strings.NewReader(plan)); err == nil || !strings.Contains(err.Error(), `"replicas" is unknown`) {
+		t.Errorf("a plan passed for an election list: %v", err)
+	}
+}
+
+func FuzzReadMoves(f *testing.F) {
+	f.Add(plan)
+	f.Fuzz(func(t *testing.T, text string) {
+		moves, err := controller.ReadMoves(strings.NewReader(text))
+		if (err == nil) != (len(moves) > 0) {
+			t.Errorf("%v, %v", moves, err)
+		}
+		for _, move := range moves {
+			if move.Topic == "" || move.Partition < 0 || metadata.NodesOf(move.Replicas...).Len() == 0 {
+				t.Errorf("%+v", move)
+			}
+		}
+	})
+}
