@@ -204,7 +204,10 @@ func TestLogDirectories(t *testing.T) {
 		t.Errorf("after a replica was put in the failed directory: %v", leaders())
 	}
 
-	d.mustBeat(beat{BrokerID: 3, CordonedLogDirs: [][16]byte{directoryOf(3, 0)}})
+	d.mustBeat(beat{BrokerID: 3, CordonedLogDirs: slices.Repeat([][16]byte{directoryOf(3, 0), {9}}, 1000)})
+	if b, _ := d.image().Broker(3); b.Cordoned.Value != b.Directories {
+		t.Errorf("%d directories are cordoned, of one", b.Cordoned.Value.Len())
+	}
 	d.mustBeat(beat{BrokerID: 3}) // null changes nothing
 	d.wantError(d.reassign("t", 3, []int32{3}), kerr.InvalidReplicaAssignment)
 	d.wantError(d.create(kmsg.CreateTopicsRequestTopic{Topic: "u", NumPartitions: 1, ReplicationFactor: 3}), kerr.InvalidReplicationFactor)

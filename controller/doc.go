@@ -14,7 +14,7 @@
 // A refusal carries one of Kafka's error codes, to be matched with errors.Is against the values
 // of franz-go's kerr package, and a message that names the cause. Three errors say how far a call got:
 //
-//   - [ErrNoQuorum]: the context ended first, and the call has had no effect.
+//   - [ErrNoQuorum]: the context ended first. Unless it is the next one too, the call has had no effect.
 //   - [ErrOutcomeUnknown]: the change may or may not take effect.
 //   - [ErrClosed]: the node or client was closed.
 package controller

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 
@@ -33,33 +34,59 @@ func (e Election) String() string {
 	return fmt.Sprintf("%s-%d: leader %s -> %s (%s): %v", e.Topic, e.Partition, name(e.Previous), name(e.Leader), e.Cause, e.Explanation)
 }
 
-// Elections yields the elections between two offsets that this node has applied, such as the
-// NextOffset of a Delta's two images. They are stored in the log, so every voter has them, across
-// failovers and restarts.
+// Decision is one batch of the log, with the reasons for it.
+type Decision struct {
+	metadata.Batch
+	Cause     string
+	Elections []Election
+}
+
+// Decisions yields the batches between two offsets that this node has applied, such as the
+// NextOffset of a Delta's two images. The reasons are stored in the log, so every voter has them,
+// across failovers and restarts.
 //
 // If the log no longer reaches back to from, it yields [ErrCompacted] and goes on with what is
 // left. An observer has no log, and yields only that.
-func (n *Node) Elections(from, to metadata.Offset) iter.Seq2[Election, error] {
-	return func(yield func(Election, error) bool) {
+func (n *Node) Decisions(from, to metadata.Offset) iter.Seq2[Decision, error] {
+	return func(yield func(Decision, error) bool) {
 		log := n.ledger.Log()
-		if from < to && (from < log.Start() || log.End() == 0 && n.Image().NextOffset() > 0) {
-			if !yield(Election{}, fmt.Errorf("elections from offset %d: %w", from, ErrCompacted)) {
+		observer := log.End() == 0 && n.Image().NextOffset() > 0
+		if from < to && (from < log.Start() || observer) && !yield(Decision{}, fmt.Errorf("offset %d: %w", from, ErrCompacted)) {
+			return
+		}
+		for batch, err := range log.From(max(from, log.Start())) {
+			var decision Decision
+			if err == nil && batch.Base >= to {
+				return
+			} else if err == nil {
+				decision, err = decisionOf(batch.Batch)
+			}
+			if !yield(decision, err) || err != nil {
 				return
 			}
 		}
-		for batch, err := range log.From(max(from, log.Start())) {
-			var elections []entry.Election
-			if err == nil {
-				elections, err = entry.ParseElections(batch.Elections)
-			}
-			if err != nil {
-				yield(Election{}, err)
-			}
-			if err != nil || batch.Base >= to {
+	}
+}
+
+func decisionOf(stored entry.Batch) (Decision, error) {
+	batch, _, batchErr := metadata.ParseBatch(stored.Bytes)
+	elections, err := entry.ParseElections(stored.Elections)
+	d := Decision{Batch: batch, Cause: stored.Cause}
+	for _, e := range elections {
+		d.Elections = append(d.Elections, Election{batch.BaseOffset, d.Cause, e.Topic, e.Partition, e.Previous, e.Leader, e.LeaderEpoch, e.Explanation})
+	}
+	return d, errors.Join(batchErr, err)
+}
+
+// Elections is [Node.Decisions] for those who want only the elections.
+func (n *Node) Elections(from, to metadata.Offset) iter.Seq2[Election, error] {
+	return func(yield func(Election, error) bool) {
+		for decision, err := range n.Decisions(from, to) {
+			if err != nil && !yield(Election{}, err) {
 				return
 			}
-			for _, e := range elections {
-				if !yield(Election{batch.Base, batch.Cause, e.Topic, e.Partition, e.Previous, e.Leader, e.LeaderEpoch, e.Explanation}, nil) {
+			for _, e := range decision.Elections {
+				if !yield(e, nil) {
 					return
 				}
 			}

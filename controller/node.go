@@ -166,6 +166,11 @@ func (n *Node) Active() bool {
 	return err == nil
 }
 
+// HandOver makes another voter the active controller. It must be called on the active one.
+func (n *Node) HandOver(ctx context.Context, to metadata.NodeID) error {
+	return n.log.HandOver(ctx, to)
+}
+
 // Status returns this node's own view of the quorum. Unlike [Client.Quorum] it needs no quorum.
 func (n *Node) Status() raftlog.Status { return n.log.Status() }
 

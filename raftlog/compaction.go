@@ -53,10 +53,11 @@ func (l *Log) OpenSnapshot() (*Snapshot, error) {
 		if newest == nil {
 			return nil, ErrNoSnapshot
 		}
-		// This fails only if the node has stopped, or if there is now a newer one.
-		if _, snapshot, err := l.snapshots.open(newest.ID); err == nil {
-			return snapshot, nil
+		_, snapshot, err := readSnapshot(l.snapshots.shelf, newest.ID)
+		if err == nil || outOfDescriptors(err) {
+			return snapshot, err
 		}
+		l.snapshots.unreadable(newest.ID, err)
 	}
 	return nil, l.Err()
 }

@@ -26,6 +26,7 @@ type Leadership struct {
 	end  context.CancelFunc
 
 	requests chan *request
+	leaving  chan NodeID // to whom, or NoNode for any
 }
 
 type request struct {
@@ -128,14 +129,31 @@ func (l *Log) leadWhenElected() {
 			return
 		}
 		// Once an entry of our own term is applied, so is everything before it.
-		if won.commit(&request{barrier: true}).err == nil {
+		if won.open() {
 			l.leadership.Store(won)
 			l.config.Logger.Info("leading the quorum", "term", won.term)
 			l.announce()
 			won.serve()
 		}
 		won.end()
+		l.resume(won)
 	}
+}
+
+// open commits a first entry. It tries again because, after a failed transfer, Raft may for a while drop entries without a word.
+func (s *Leadership) open() bool {
+	for s.ctx.Err() == nil {
+		select {
+		case <-s.launch(&request{barrier: true}).applied:
+			return true
+		case <-time.After(s.log.config.Tuning.ElectionTimeout):
+		case <-s.ctx.Done():
+		}
+		if f := s.log.flight.Load(); f.appended.Load() {
+			return s.land(f).err == nil
+		}
+	}
+	return false
 }
 
 func (s *Leadership) serve() {
@@ -155,9 +173,10 @@ func (s *Leadership) serve() {
 			}
 		case <-prompt.C:
 			s.append(s.nextMark(true), nil)
-		case <-s.log.leaving:
-			s.handOver()
-			return
+		case to := <-s.leaving:
+			if s.handOver(to) {
+				return
+			}
 		case <-s.ctx.Done():
 			return
 		}
@@ -193,9 +212,17 @@ func (s *Leadership) commit(r *request) result {
 	if s.ctx.Err() != nil {
 		return result{err: ErrNotLeader}
 	}
+	return s.land(s.launch(r))
+}
+
+func (s *Leadership) launch(r *request) *flight {
 	f := &flight{mark: s.nextMark(r.barrier), applied: make(chan Index, 1)}
 	s.log.flight.Store(f)
 	s.append(f.mark, r.data)
+	return f
+}
+
+func (s *Leadership) land(f *flight) result {
 	select {
 	case index := <-f.applied:
 		return result{index: index}
@@ -217,23 +244,6 @@ func (l *Log) noteAppend(entries []*raft.Log) {
 	}
 }
 
-// handOver passes leadership on, between two entries. Raft refuses writes while it tries a
-// transfer, so it is tried only once, and only to a voter that has just acknowledged our last entry.
-func (s *Leadership) handOver() {
-	last := s.commit(&request{barrier: true})
-	s.end()
-	if last.err != nil {
-		return
-	}
-	for _, voter := range voters(s.raft) {
-		if progress := s.log.peers.progress(voter); progress.term == s.term && progress.match >= last.index {
-			server := voter.voter()
-			s.raft.LeadershipTransferToServer(server.ID, server.Address)
-			return
-		}
-	}
-}
-
 // noteRaftState is called by Raft's main loop, so a leadership has ended before Raft does anything as a follower.
 func (l *Log) noteRaftState(r *raft.Raft) {
 	l.mu.Lock()
@@ -244,7 +254,7 @@ func (l *Log) noteRaftState(r *raft.Raft) {
 		current = nil
 	}
 	if leads && current == nil {
-		current = &Leadership{log: l, raft: r, term: term, requests: make(chan *request)}
+		current = &Leadership{log: l, raft: r, term: term, requests: make(chan *request), leaving: make(chan NodeID)}
 		current.ctx, current.end = context.WithCancel(l.running)
 	}
 	l.elected.Store(current)

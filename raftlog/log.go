@@ -39,7 +39,6 @@ type Log struct {
 	probeNow     chan struct{}
 	snapshotDue  chan struct{}
 	snapshotTurn chan struct{}
-	leaving      chan struct{}
 
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced whenever the Status may have changed
@@ -63,7 +62,7 @@ func open(config Config, state StateMachine) (*Log, error) {
 	l := &Log{
 		config: config, peers: newPeers(config.Voters), released: make(chan struct{}), changed: make(chan struct{}),
 		probeNow: make(chan struct{}, 1), snapshotDue: make(chan struct{}, 1),
-		snapshotTurn: make(chan struct{}, 1), leaving: make(chan struct{}, 1),
+		snapshotTurn: make(chan struct{}, 1),
 	}
 	l.running, l.cancel = context.WithCancelCause(context.Background())
 	l.machine, l.network = &machine{log: l, inner: state}, newNetwork(l)
@@ -178,9 +177,11 @@ func (l *Log) leave() {
 	if status := l.Status(); status.Role != Leader || len(status.Voters) == 1 {
 		return
 	}
-	nudge(l.leaving)
 	ctx, cancel := context.WithTimeout(l.running, l.config.Tuning.ElectionTimeout)
 	defer cancel()
+	if l.askToLeave(ctx, NoNode) != nil {
+		return
+	}
 	_, _ = l.Wait(ctx, func(s Status) bool { // without a successor the others elect one, as after a crash
 		return s.Leader != l.config.NodeID && (s.Leader != NoNode || !s.majorityReachable())
 	})

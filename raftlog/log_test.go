@@ -272,3 +272,34 @@ func TestInvalidConfigsAreRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestHandOverGoesToTheChosenVoterOrLeavesTheLeaderLeading(t *testing.T) {
+	inQuorum(t, 3, func(q *quorum) {
+		disk := new(faultyDisk)
+		q.start(1)
+		q.start(2, disk.install)
+		q.start(3)
+		handOver := func(to NodeID) error {
+			ctx, cancel := context.WithTimeout(q.Context(), 5*time.Second)
+			defer cancel()
+			leader, _ := q.leader()
+			return q.nodes[leader].HandOver(ctx, to)
+		}
+		for _, to := range []NodeID{3, 2, 2, 1} {
+			q.must(handOver(to))
+			if leader, _ := q.leader(); leader != to {
+				q.Errorf("node %d leads, not %d", leader, to)
+			}
+		}
+		q.wantError(handOver(9), "not a voter")
+
+		// Node 2 acknowledges the last entry, and then fails to store the term for its election.
+		time.Sleep(time.Second)
+		synctest.Wait()
+		disk.failWrite = int(disk.writes.Load()) + 2
+		q.wantError(handOver(2), "deadline exceeded")
+		q.write(1, 0)
+		q.wantError(handOver(2), "voter 2 at node2:9093 is missing")
+		q.write(1, 0)
+	})
+}

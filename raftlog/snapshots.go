@@ -12,6 +12,7 @@ import (
 	"io"
 	"math"
 	"sync"
+	"syscall"
 
 	"github.com/hashicorp/raft"
 )
@@ -89,20 +90,24 @@ func (s *snapshots) List() ([]*raft.SnapshotMeta, error) {
 }
 
 func (s *snapshots) Open(name string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	meta, snapshot, err := s.open(name)
+	meta, snapshot, err := readSnapshot(s.shelf, name)
 	if err != nil {
+		s.unreadable(name, err)
 		return nil, nil, err
 	}
 	return meta, snapshot, nil
 }
 
-// open stops the node if the newest snapshot is unreadable. An older one has merely been replaced.
-func (s *snapshots) open(name string) (*raft.SnapshotMeta, *Snapshot, error) {
-	meta, snapshot, err := readSnapshot(s.shelf, name)
-	if err != nil && s.latest().ID == name {
-		s.stop(err)
+// unreadable stops the node if that is the newest snapshot. An older one has merely been replaced.
+func (s *snapshots) unreadable(name string, cause error) {
+	if s.latest().ID == name {
+		s.stop(cause)
 	}
-	return meta, snapshot, err
+}
+
+// outOfDescriptors is the process's trouble, and passes. It says nothing about the disk.
+func outOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 func readSnapshot(from shelf, name string) (*raft.SnapshotMeta, *Snapshot, error) {
@@ -146,7 +151,9 @@ func (s *snapshots) Create(_ raft.SnapshotVersion, index, term uint64, configura
 ) (raft.SnapshotSink, error) {
 	k := &sink{owner: s, header: snapshotHeader{index, term, configuration, configurationIndex}, sum: crc32.New(castagnoli())}
 	var err error
-	if k.draft, err = s.shelf.create(k.ID()); err != nil {
+	if k.draft, err = s.shelf.create(k.ID()); outOfDescriptors(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, k.check(err)
 	}
 	k.out = bufio.NewWriterSize(io.MultiWriter(k.draft, k.sum), 64<<10)

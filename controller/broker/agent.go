@@ -13,12 +13,13 @@ import (
 
 // Agent is one run of a broker. Its methods are safe for concurrent use.
 type Agent struct {
-	config    Config
-	client    *controller.Client
-	directory *directory
-	epoch     metadata.BrokerEpoch
-	view      *view
-	leaders   *leaders
+	config  Config
+	client  *controller.Client
+	disks   *disks
+	cluster string
+	epoch   metadata.BrokerEpoch
+	view    *view
+	leaders *leaders
 
 	running context.Context // its cause is what Err returns
 	stop    context.CancelCauseFunc
@@ -41,15 +42,22 @@ func Start(ctx context.Context, client *controller.Client, config Config) (*Agen
 	if err != nil {
 		return nil, fmt.Errorf("invalid configuration: %w", err)
 	}
-	a := &Agent{config: config, client: client, leaving: make(chan struct{}), left: make(chan struct{}), stopped: make(chan struct{})}
-	if a.directory, err = openDirectory(config.Dir, config.ID); err != nil {
+	a := &Agent{
+		config: config, client: client, epoch: metadata.NoBrokerEpoch,
+		leaving: make(chan struct{}), left: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	if a.disks, err = openDisks(config); err != nil {
 		return nil, err
 	}
 	a.running, a.stop = context.WithCancelCause(context.Background())
 	a.view, a.leaders = newView(a.running, config.Exclusive), newLeaders(a)
+	wasClean := a.disks.cleanStop() != metadata.NoBrokerEpoch
 	if err := a.join(ctx, endpoint); err != nil {
-		a.stop(err)
-		_ = a.Kill() // it would report the same error
+		a.halt()
+		if wasClean && a.epoch != metadata.NoBrokerEpoch { // the service got no role, so its data is as the last stop left it
+			err = errors.Join(err, a.disks.markCleanStop(a.epoch))
+		}
+		err = errors.Join(err, a.disks.close())
 		return nil, fmt.Errorf("starting broker %d: %w", config.ID, err)
 	}
 	a.tasks.Go(a.leaders.sendProposals)
@@ -137,7 +145,7 @@ func (a *Agent) Shutdown(ctx context.Context) error {
 		a.halt()
 		flushed := call(ctx, "flushing", a.config.Flush)
 		if flushed == nil {
-			flushed = a.directory.markCleanStop(a.epoch)
+			flushed = a.disks.markCleanStop(a.epoch)
 		}
 		return errors.Join(drained, handedOver, flushed)
 	})
@@ -154,7 +162,7 @@ func (a *Agent) Kill() error {
 
 func (a *Agent) stopOnce(steps func() error) error {
 	if a.stopping.CompareAndSwap(false, true) {
-		a.stopErr = errors.Join(steps(), a.directory.close())
+		a.stopErr = errors.Join(steps(), a.disks.close())
 		close(a.stopped)
 	}
 	<-a.stopped

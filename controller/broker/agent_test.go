@@ -412,3 +412,35 @@ func TestARollingRestartOfThreeCombinedNodesNeedsNoUncleanElection(t *testing.T)
 		}
 	})
 }
+
+func TestHeartbeatsRecoverOnALinkThatIsSlowForTheirInterval(t *testing.T) {
+	quorumtest.Run(t, 3, func(q *quorum) {
+		q.StartAll()
+		owners := &ownership{q: q}
+		owners.watch(q.Broker(101, exclusive, func(c *broker.Config) { c.HeartbeatInterval = 200 * time.Millisecond }))
+		q.Create(shards([]int32{101}))
+		for id := range q.Voters {
+			q.Net.Delay(quorumtest.Host(id), "b101", 150*time.Millisecond)
+		}
+		q.Kill(q.Active())
+		time.Sleep(time.Minute)
+		owners.want("[101]")
+	})
+}
+
+func TestAFailedStartKeepsACleanStopClean(t *testing.T) {
+	quorumtest.Run(t, 1, func(q *quorum) {
+		q.StartAll()
+		agent := q.Broker(101)
+		q.Create(controller.TopicSpec{Name: "t"})
+		q.Must(agent.Shutdown(q.Ctx))
+		tooSlow := q.BrokerConfig(101)
+		tooSlow.HeartbeatInterval = time.Minute
+		_, err := broker.Start(q.Ctx, q.Nodes[1].Client(), tooSlow)
+		q.WantError(err, nil, "HeartbeatInterval is 1m0s")
+		q.Broker(101)
+		if elections := q.Elections(1); len(elections) != 2 || elections[1].AtRisk() {
+			q.Errorf("%v", elections)
+		}
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -23,13 +24,15 @@ type Config struct {
 	// Dir is where the agent keeps the broker's identity and the mark of a clean stop. Put it on the
 	// disk that holds the service's data. Without it, every start counts as one after a crash.
 	Dir string
+	// MoreDirs is for a service with several disks; see [Agent.Place] and [Agent.FailDirectory].
+	MoreDirs []string
 
 	// Exclusive makes the context of a Lead role end before another broker can be elected in its
 	// place: when this one is out of touch with the quorum for nearly a session timeout, and when
 	// Shutdown begins. The price is that nothing is led while the quorum is down for that long.
 	//
-	// A paused process and a move by an operator can still make two leaders overlap. Guard what
-	// must never have two writers with [Role.Token].
+	// A paused process and a planned move can still make two leaders overlap, and the periodic
+	// preferred election is a planned move. Guard what must never have two writers with [Role.Token].
 	Exclusive bool
 	// Drain is called by Shutdown before leadership is handed over, to finish work in progress.
 	Drain func(context.Context) error
@@ -58,6 +61,8 @@ func (c Config) withDefaults() (Config, metadata.Endpoint, error) {
 	port, err := strconv.ParseUint(portText, 10, 16)
 	endpoint := metadata.Endpoint{Listener: listenerName, Host: host, Port: uint16(port)}
 	switch {
+	case len(c.MoreDirs) > 0 && (c.Dir == "" || slices.Contains(c.MoreDirs, "")):
+		return c, endpoint, fmt.Errorf("the directories are %q and %q: name each", c.Dir, c.MoreDirs)
 	case c.ID < 0:
 		return c, endpoint, fmt.Errorf("ID is %d: use 0 or more", c.ID)
 	case err != nil || port == 0 || host == "" || net.ParseIP(host).IsUnspecified():

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/magiconair/properties"
@@ -31,6 +32,7 @@ type directory struct {
 	lock    *flock.Flock
 	id      metadata.DirectoryID
 	cluster string // empty until it is formatted
+	failed  atomic.Bool
 }
 
 type cleanStopMarker struct {

@@ -22,10 +22,10 @@ const (
 // sendHeartbeats runs until the controller lets the broker go, or the agent stops.
 func (a *Agent) sendHeartbeats() error {
 	interval := cmp.Or(a.config.HeartbeatInterval, defaultHeartbeatInterval)
-	// The first heartbeat asks to stay fenced, so that a bad interval is found before anything is led.
+	timeout := defaultHeartbeatInterval
 	for checked, failing := false, false; a.running.Err() == nil; {
 		sent, leaving := time.Now(), isClosed(a.leaving)
-		resp, err := a.heartbeat(interval, !checked, leaving)
+		resp, err := a.heartbeat(timeout, checked, leaving)
 		wait, wake := interval, a.leaving
 		if leaving {
 			wait, wake = min(shutdownRetry, interval), nil
@@ -45,6 +45,7 @@ func (a *Agent) sendHeartbeats() error {
 				return fmt.Errorf("HeartbeatInterval is %v, and the controller fences a broker after %v: set it to at most half of that",
 					a.config.HeartbeatInterval, promise.Unfenced)
 			}
+			timeout = max(promise.Unfenced/2, fencedRetry) // long enough to find a new controller and connect to it
 			interval = cmp.Or(a.config.HeartbeatInterval, max(min(defaultHeartbeatInterval, promise.Unfenced/4), fencedRetry))
 			if checked, wait = true, min(wait, interval); resp.IsFenced {
 				wait = min(wait, fencedRetry)
@@ -61,12 +62,17 @@ func (a *Agent) sendHeartbeats() error {
 // usable leaves a tenth of a promise for the service to stop in, and for clocks that run at different rates.
 func usable(promise wire.Promise) time.Duration { return promise.Unfenced - promise.Unfenced/10 }
 
-func (a *Agent) heartbeat(timeout time.Duration, wantFence, wantShutdown bool) (*kmsg.BrokerHeartbeatResponse, error) {
+func (a *Agent) heartbeat(timeout time.Duration, ready, wantShutdown bool) (*kmsg.BrokerHeartbeatResponse, error) {
 	ctx, cancel := context.WithTimeout(a.running, timeout)
 	defer cancel()
 	req := kmsg.NewPtrBrokerHeartbeatRequest()
 	req.BrokerID, req.BrokerEpoch, req.CurrentMetadataOffset = a.config.ID, int64(a.epoch), int64(a.Image().NextOffset()-1)
-	req.WantFence, req.WantShutdown = wantFence, wantShutdown
+	req.WantShutdown, req.OfflineLogDirs = wantShutdown, a.disks.ids(true)
+	if !ready {
+		// It stays fenced until its interval has been checked. WantFence would do that too, but a
+		// copy that arrived late would fence it in breach of a lease.
+		req.CurrentMetadataOffset = -1
+	}
 	wire.AskForPromise(req)
 	response, err := a.client.Request(ctx, req)
 	if err != nil {

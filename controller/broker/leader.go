@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,12 +17,8 @@ import (
 //
 // It lasts as long as its role. From then on it answers kerr.NotLeaderForPartition.
 type Leader struct {
-	all  *leaders
-	role Role
-
-	mu      sync.Mutex
-	tracker *isr.Tracker
-	changed chan struct{} // made by the first who waits, closed by the next change
+	*tracked
+	role context.Context
 }
 
 // Track begins to keep the ISR for a Lead role. It takes the end of the broker's own log, and the
@@ -32,34 +27,24 @@ func (a *Agent) Track(role Role, logEnd, highWatermark isr.LogOffset) (*Leader, 
 	if role.Duty != Lead || role.Context == nil {
 		return nil, fmt.Errorf("only a Lead role from Roles can be tracked, and that for %s is %q", role.Partition.Name(), role.Duty)
 	}
-	l := &Leader{all: a.leaders, role: role, tracker: isr.NewTracker(isr.TrackerConfig{
-		Partition: role.Partition, MinISR: a.minISR(a.Image(), role.Partition.Topic),
-		LogEnd: logEnd, HighWatermark: highWatermark, MaxLag: a.config.MaxReplicaLag,
-		Broker: func(id metadata.NodeID) (metadata.Broker, bool) { return a.Image().Broker(id) },
-	}, time.Now())}
-	if err := a.leaders.add(l); err != nil {
+	t, err := a.leaders.claim(role, func() *isr.Tracker {
+		return isr.NewTracker(isr.TrackerConfig{
+			Partition: role.Partition, MinISR: a.minISR(a.Image(), role.Partition.Topic),
+			LogEnd: logEnd, HighWatermark: highWatermark, MaxLag: a.config.MaxReplicaLag,
+			Broker: func(id metadata.NodeID) (metadata.Broker, bool) { return a.Image().Broker(id) },
+		}, time.Now())
+	})
+	if err != nil {
 		return nil, err
 	}
+	a.leaders.refresh(t) // the role may be older than the image
+	l := &Leader{t, role.Context}
+	l.Appended(logEnd)
 	return l, nil
 }
 
-// drive changes the tracker, and passes on what comes of it.
-func (l *Leader) drive(change func(t *isr.Tracker, now time.Time)) {
-	l.mu.Lock()
-	change(l.tracker, time.Now())
-	proposal := l.tracker.TakeProposal()
-	if l.changed != nil {
-		close(l.changed)
-		l.changed = nil
-	}
-	l.mu.Unlock()
-	if proposal != nil {
-		l.all.enqueue(l, proposal)
-	}
-}
-
 func (l *Leader) ask(question func(*isr.Tracker) error) error {
-	if l.role.Context.Err() != nil {
+	if l.role.Err() != nil {
 		return kerr.NotLeaderForPartition
 	}
 	l.mu.Lock()
@@ -95,7 +80,7 @@ func (l *Leader) Await(ctx context.Context, end isr.LogOffset) error {
 		}
 		select {
 		case <-changed:
-		case <-l.role.Context.Done():
+		case <-l.role.Done():
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", kerr.RequestTimedOut, context.Cause(ctx))
 		}
@@ -109,7 +94,7 @@ func (l *Leader) CheckFetch(fetch isr.Fetch) error {
 
 // Fetched notes the progress of a follower whose log is a prefix of the leader's.
 func (l *Leader) Fetched(fetch isr.Fetch) (err error) {
-	if l.role.Context.Err() != nil {
+	if l.role.Err() != nil {
 		return kerr.NotLeaderForPartition
 	}
 	l.drive(func(t *isr.Tracker, now time.Time) { err = t.Fetched(fetch, now) })

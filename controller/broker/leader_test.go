@@ -67,3 +67,31 @@ func TestLeadersKeepTheirISRsInSharedRequests(t *testing.T) {
 		q.WantError(first.Await(q.Ctx, 2), kerr.NotLeaderForPartition)
 	})
 }
+
+func TestTrackingAgainInTheSameEpochRemembersAProposalInFlight(t *testing.T) {
+	quorumtest.Run(t, 1, func(q *quorum) {
+		q.StartAll()
+		agent := q.Broker(101)
+		q.Must(q.Broker(102).Shutdown(q.Ctx))
+		q.Create(controller.TopicSpec{Name: "t", Assignment: [][]int32{{101, 102}}})
+		follower := q.Broker(102)
+		synctest.Wait()
+		track := func(use func(*broker.Leader)) {
+			for role, err := range agent.Roles(q.Ctx) {
+				q.Must(err)
+				leader, err := agent.Track(role, 10, 10)
+				q.Must(err)
+				use(leader)
+				return
+			}
+		}
+		q.Net.Cut("c1", "b101", true)
+		track(func(leader *broker.Leader) {
+			q.Must(leader.Fetched(isr.Fetch{Replica: 102, BrokerEpoch: follower.Epoch(), Offset: 10}))
+		})
+		track(func(leader *broker.Leader) {
+			leader.Appended(20)
+			q.WantError(leader.Await(q.For(time.Minute), 20), kerr.RequestTimedOut)
+		})
+	})
+}

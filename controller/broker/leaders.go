@@ -27,64 +27,94 @@ type leaders struct {
 	queued chan struct{}
 
 	mu      sync.Mutex
-	tracked map[partitionKey]*Leader
+	tracked map[partitionKey]*tracked
 	queue   []queuedProposal
 }
 
 type queuedProposal struct {
 	*isr.Proposal
-	from *Leader
+	from *tracked
 }
 
 func newLeaders(a *Agent) *leaders {
-	return &leaders{agent: a, queued: make(chan struct{}, 1), tracked: map[partitionKey]*Leader{}}
+	return &leaders{agent: a, queued: make(chan struct{}, 1), tracked: map[partitionKey]*tracked{}}
 }
 
 func (a *Agent) minISR(image *metadata.Image, topic string) int {
 	return int(configs.Number(configs.Resolver{Image: image, Node: a.config.ID}.Topic(topic, configs.MinISR)))
 }
 
-func (s *leaders) add(l *Leader) error {
-	key := keyOf(&l.role.Partition)
-	s.mu.Lock()
-	if old := s.tracked[key]; old != nil && old.role.Context.Err() == nil && l.role.Context.Err() == nil {
-		s.mu.Unlock()
-		return fmt.Errorf("%s is tracked already: call Track once for each role", l.role.Partition.Name())
-	}
-	if l.role.Context.Err() == nil {
-		s.tracked[key] = l
-	}
-	s.mu.Unlock()
-	context.AfterFunc(l.role.Context, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.tracked[key] == l {
-			delete(s.tracked, key)
-		}
-	})
-	s.refresh(l) // the role may be older than the image
-	return nil
+// tracked is a partition's tracker. It lasts for the leader epoch, even if the role is given twice
+// in it: a new one would forget a proposal in flight, and acknowledge writes without the newcomer.
+type tracked struct {
+	all       *leaders
+	partition metadata.Partition
+	holder    context.Context // of the role that uses it; guarded by all.mu
+
+	mu      sync.Mutex
+	tracker *isr.Tracker
+	changed chan struct{} // made by the first who waits, closed by the next change
 }
 
-func (s *leaders) all() []*Leader {
+// drive changes the tracker, and passes on what comes of it.
+func (l *tracked) drive(change func(t *isr.Tracker, now time.Time)) {
+	l.mu.Lock()
+	change(l.tracker, time.Now())
+	proposal := l.tracker.TakeProposal()
+	if l.changed != nil {
+		close(l.changed)
+		l.changed = nil
+	}
+	l.mu.Unlock()
+	if proposal != nil {
+		l.all.enqueue(l, proposal)
+	}
+}
+
+func (s *leaders) claim(role Role, newTracker func() *isr.Tracker) (*tracked, error) {
+	key := keyOf(&role.Partition)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.tracked[key]
+	if old != nil && old.partition.LeaderEpoch == role.Partition.LeaderEpoch {
+		if old.holder.Err() == nil {
+			return nil, fmt.Errorf("%s is tracked already: call Track once for each role", role.Partition.Name())
+		}
+		old.holder = role.Context
+		return old, nil
+	}
+	fresh := &tracked{all: s, partition: role.Partition, holder: role.Context, tracker: newTracker()}
+	if old == nil || old.partition.LeaderEpoch < role.Partition.LeaderEpoch {
+		s.tracked[key] = fresh
+	}
+	return fresh, nil
+}
+
+func (s *leaders) all() []*tracked {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Values(s.tracked))
 }
 
-func (s *leaders) find(key partitionKey) (l *Leader, tracksAny bool) {
+func (s *leaders) find(key partitionKey) (l *tracked, tracksAny bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.tracked[key], len(s.tracked) > 0
 }
 
 // refresh reads the image under the leader's lock, so that an older one never follows a newer.
-func (s *leaders) refresh(l *Leader) {
+func (s *leaders) refresh(l *tracked) {
+	var p metadata.Partition
 	l.drive(func(t *isr.Tracker, now time.Time) {
-		image, role := s.agent.Image(), &l.role.Partition
-		p, _ := image.Partition(role.Topic, role.ID)
-		t.Update(p, s.agent.minISR(image, role.Topic), now)
+		image := s.agent.Image()
+		p, _ = image.Partition(l.partition.Topic, l.partition.ID)
+		t.Update(p, s.agent.minISR(image, l.partition.Topic), now)
 	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if key := keyOf(&l.partition); s.tracked[key] == l && (keyOf(&p) != key || p.LeaderEpoch != l.partition.LeaderEpoch) {
+		delete(s.tracked, key)
+	}
 }
 
 func (s *leaders) update(delta metadata.Delta) {
@@ -104,7 +134,7 @@ func (s *leaders) update(delta metadata.Delta) {
 	}
 }
 
-func (s *leaders) enqueue(from *Leader, proposal *isr.Proposal) {
+func (s *leaders) enqueue(from *tracked, proposal *isr.Proposal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queue = append(s.queue, queuedProposal{proposal, from})
@@ -118,7 +148,7 @@ func (s *leaders) dequeue() (queue []queuedProposal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	queue, s.queue = s.queue, nil
-	return slices.DeleteFunc(queue, func(p queuedProposal) bool { return p.from.role.Context.Err() != nil })
+	return slices.DeleteFunc(queue, func(p queuedProposal) bool { return s.tracked[keyOf(&p.from.partition)] != p.from })
 }
 
 func (s *leaders) sendProposals() {

@@ -115,7 +115,7 @@ func (c *Controller) Heartbeat(ctx context.Context, request *kmsg.BrokerHeartbea
 	now := time.Now()
 	settled := t.sessions.Touch(request.BrokerID, metadata.BrokerEpoch(request.BrokerEpoch), metadata.Offset(request.CurrentMetadataOffset), now)
 	image := c.config.Ledger.View().Image
-	if age, leased := t.leadership.Lease(); leased && settled.Set && image.NextOffset() >= settled.Value {
+	if age, leased := t.leadership.Lease(); leased && settled.Set && !wire.AsksToExpire(request) && image.NextOffset() >= settled.Value {
 		response, result, err := decide.Request(decide.State{
 			Image: image, Settings: c.config.Settings,
 			Standing: func(id metadata.NodeID) session.Standing { return t.sessions.Standing(id, now) },
@@ -130,5 +130,8 @@ func (c *Controller) Heartbeat(ctx context.Context, request *kmsg.BrokerHeartbea
 	ctx, cancel := context.WithTimeout(ctx, c.config.SessionTimeout/2)
 	defer cancel()
 	response, err := t.submit(ctx, t.heartbeats, request)
+	if err == nil && wire.AsksToExpire(request) { // only now: a broker without a session would never be fenced
+		t.sessions.End(request.BrokerID, metadata.BrokerEpoch(request.BrokerEpoch))
+	}
 	return response, wire.Promise{Unfenced: c.config.SessionTimeout, Since: c.config.Ledger.View().Image.NextOffset()}, err
 }

@@ -20,17 +20,17 @@ func directoriesOf(raw [][16]byte) metadata.Directories {
 	return metadata.DirectoriesOf(ids...)
 }
 
-// partitionDirectories splits a broker's directories into those just reported offline, and the rest.
-func partitionDirectories(b metadata.Broker, offline [][16]byte) (failed [][16]byte, online metadata.Directories) {
+// partitionDirectories splits a broker's directories into those that a heartbeat names, and the rest.
+func partitionDirectories(b metadata.Broker, reported [][16]byte) (named [][16]byte, others metadata.Directories) {
 	var rest [][16]byte
 	for i := range b.Directories.Len() {
-		if id := b.Directories.At(i); slices.Contains(offline, [16]byte(id)) {
-			failed = append(failed, id)
+		if id := b.Directories.At(i); slices.Contains(reported, [16]byte(id)) {
+			named = append(named, id)
 		} else {
 			rest = append(rest, id)
 		}
 	}
-	return failed, directoriesOf(rest)
+	return named, directoriesOf(rest)
 }
 
 func (d *draft) failDirectories(b metadata.Broker, failed [][16]byte, online metadata.Directories) error {
@@ -41,8 +41,13 @@ func (d *draft) failDirectories(b metadata.Broker, failed [][16]byte, online met
 
 // cordon stores which directories take no new replicas. nil means that the broker does not know yet.
 func (d *draft) cordon(b metadata.Broker, reported [][16]byte) {
+	if reported == nil {
+		return
+	}
+	// Only its own are kept. That bounds the registration, which must always fit into one batch of a snapshot.
+	reported, _ = partitionDirectories(b, reported)
 	cordoned := metadata.Some(directoriesOf(reported))
-	if reported == nil || cordoned == b.Cordoned {
+	if cordoned == b.Cordoned {
 		return
 	}
 	if d.Cause == "" {

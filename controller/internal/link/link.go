@@ -82,9 +82,12 @@ func (l *Link) Close(cause error) {
 func (l *Link) Do(ctx context.Context, request kmsg.Request) (kmsg.Response, metadata.Offset, error) {
 	ctx, release := l.bind(ctx)
 	defer release()
-	for {
+	for unanswered := false; ; {
 		c, err := l.acquire(ctx, !repeatable(request))
 		if err != nil {
+			if unanswered && slices.Contains(repeatableWrites(), kmsg.Key(request.Key())) {
+				err = fmt.Errorf("%w: %w", raftlog.ErrOutcomeUnknown, err)
+			}
 			return nil, 0, err
 		}
 		if err := c.negotiate(request); err != nil {
@@ -103,7 +106,7 @@ func (l *Link) Do(ctx context.Context, request kmsg.Request) (kmsg.Response, met
 			l.release(c)
 			return response, outcome.Committed, outcome.Err
 		default:
-			err = errors.Join(err, outcome.Err)
+			err, unanswered = errors.Join(err, outcome.Err), true
 			if l.discard(c, err); !repeatable(request) {
 				return nil, 0, unknownOutcome(ctx, c.addr, err)
 			}
@@ -135,8 +138,12 @@ func repeatable(request kmsg.Request) bool {
 	return slices.Contains([]kmsg.Key{
 		wire.SyncKey, kmsg.ApiVersions, kmsg.Fetch, kmsg.FetchSnapshot, kmsg.DescribeCluster, kmsg.DescribeQuorum,
 		kmsg.DescribeConfigs, kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials,
-		kmsg.ListPartitionReassignments, kmsg.BrokerRegistration, kmsg.BrokerHeartbeat, kmsg.AllocateProducerIDs,
-	}, kmsg.Key(request.Key()))
+		kmsg.ListPartitionReassignments,
+	}, kmsg.Key(request.Key())) || slices.Contains(repeatableWrites(), kmsg.Key(request.Key()))
+}
+
+func repeatableWrites() []kmsg.Key {
+	return []kmsg.Key{kmsg.BrokerRegistration, kmsg.BrokerHeartbeat, kmsg.AllocateProducerIDs}
 }
 
 func (l *Link) patienceFor(request kmsg.Request) time.Duration {

@@ -3,16 +3,11 @@
 package server
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/internal/active"
@@ -23,9 +18,6 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/raftlog"
 )
-
-// idleTimeout is Kafka's connections.max.idle.ms.
-const idleTimeout = 10 * time.Minute
 
 // Config is the parts of the node that a Server answers from.
 type Config struct {
@@ -41,14 +33,15 @@ type Config struct {
 // Server is safe for concurrent use.
 type Server struct {
 	Config
-	handlers    map[int16]handler
+	handlers    map[kmsg.Key]serveFunc
+	versions    wire.Versions
 	checkpoints checkpoints
 	observers   observers
 }
 
 // New returns a server, which needs closing.
 func New(config Config) *Server {
-	s := &Server{Config: config}
+	s := &Server{Config: config, versions: wire.ControllerVersions()}
 	s.handlers = s.table()
 	return s
 }
@@ -56,60 +49,28 @@ func New(config Config) *Server {
 // Close releases the snapshots that were being downloaded.
 func (s *Server) Close() { s.checkpoints.close() }
 
-// ServeConn answers the requests on a connection, in order, until it fails or ctx ends.
+// ServeConn answers the requests on a connection until it fails or ctx ends.
 func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
-	in := bufio.NewReader(conn)
-	for {
-		_ = conn.SetDeadline(time.Now().Add(idleTimeout)) // if it fails, so does the read
-		frame, err := wire.ReadFrame(in, wire.MaxRequestBytes)
-		if err == nil {
-			frame, err = s.Handle(ctx, frame)
-		}
-		if err == nil {
-			_ = conn.SetDeadline(time.Now().Add(idleTimeout))
-			_, err = conn.Write(frame)
-		}
-		if err != nil {
-			if !errors.Is(err, io.EOF) && ctx.Err() == nil {
-				s.Logger.Debug("closing a connection", "peer", conn.RemoteAddr(), "cause", err)
-			}
-			return
-		}
+	err := wire.ServeConn(conn, wire.MaxRequestBytes, func(frame []byte) ([]byte, error) { return s.Handle(ctx, frame) })
+	if err != nil && ctx.Err() == nil {
+		s.Logger.Debug("closing a connection", "peer", conn.RemoteAddr(), "cause", err)
 	}
 }
 
-// Handle takes a request's frame without its length, and returns the response's with it.
-// After an error there is nothing to answer with, and the connection must close.
-func (s *Server) Handle(ctx context.Context, frame []byte) (_ []byte, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a request met a bug: %v", cause)
-			s.Logger.Error("a request met a bug", "panic", cause)
-		}
-	}()
-	header, request, err := wire.ParseRequest(frame, s.supports)
-	if errors.Is(err, wire.ErrUnsupported) && header.Key == kmsg.ApiVersions.Int16() {
-		// The client is newer than we are. Version 0 tells it which to try instead.
-		response := s.apiVersions(0)
-		response.ErrorCode = kerr.UnsupportedVersion.Code
-		return wire.AppendResponse(nil, header, response, wire.Outcome{}), nil
-	} else if err != nil {
-		return nil, err
-	}
+// Handle is ServeConn for one request, without a socket; see [wire.Handle].
+func (s *Server) Handle(ctx context.Context, frame []byte) ([]byte, error) {
+	return wire.Handle(ctx, frame, s.versions, s.answer)
+}
+
+func (s *Server) answer(ctx context.Context, _ wire.Header, request kmsg.Request) (kmsg.Response, wire.Outcome, error) {
 	if timed, ok := request.(kmsg.TimeoutRequest); ok && timed.Timeout() > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(timed.Timeout())*time.Millisecond)
 		defer cancel()
 	}
-	response, refusal := s.handlers[header.Key].serve(ctx, request)
+	response, refusal := s.handlers[kmsg.Key(request.Key())](ctx, request)
 	if response == nil {
 		response = wire.Refuse(request, refusal)
 	}
-	response.SetVersion(header.Version)
-	return wire.AppendResponse(nil, header, response, wire.Outcome{Err: refusal, Committed: s.Ledger.View().Image.NextOffset()}), nil
-}
-
-func (s *Server) supports(key, version int16) bool {
-	h, ok := s.handlers[key]
-	return ok && h.oldest <= version && version <= h.newest
+	return response, wire.Outcome{Err: refusal, Committed: s.Ledger.View().Image.NextOffset()}, nil
 }

@@ -119,10 +119,21 @@ func (t *Table) Expire(now time.Time) (id metadata.NodeID, ok bool) {
 		}
 	}
 	if oldest != nil {
-		oldest.contact, oldest.settled.Set, oldest.LeftAt.Set = time.Time{}, false, false
+		oldest.end()
 	}
 	return id, oldest != nil
 }
+
+// End ends a session before its time.
+func (t *Table) End(id metadata.NodeID, epoch metadata.BrokerEpoch) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.sessions[id]; s != nil && s.epoch == epoch {
+		s.end()
+	}
+}
+
+func (s *session) end() { s.contact, s.settled.Set, s.LeftAt.Set = time.Time{}, false, false }
 
 // Unsettle notes that a decision about a broker is under way.
 func (t *Table) Unsettle(id metadata.NodeID) {

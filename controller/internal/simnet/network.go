@@ -5,6 +5,7 @@
 package simnet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -19,6 +20,7 @@ type Network struct {
 	listeners map[string]*listener
 	links     map[route]link
 	isolated  map[string]bool
+	owners    map[string]string
 	streams   map[*stream]struct{}
 	rewired   signal
 	ports     int
@@ -34,7 +36,7 @@ type link struct {
 
 // New returns a network without faults.
 func New() *Network {
-	return &Network{listeners: map[string]*listener{}, links: map[route]link{}, isolated: map[string]bool{}, streams: map[*stream]struct{}{}}
+	return &Network{listeners: map[string]*listener{}, links: map[route]link{}, isolated: map[string]bool{}, owners: map[string]string{}, streams: map[*stream]struct{}{}}
 }
 
 // Cut silences one direction between two hosts, or heals it.
@@ -113,6 +115,24 @@ func (n *Network) Listen(addr string) (net.Listener, error) {
 	return n.listeners[addr], nil
 }
 
+// Assign gives an address to a host of another name, as when all are on loopback.
+func (n *Network) Assign(addr, host string) { n.rewire(func() { n.owners[addr] = host }) }
+
+// Connected reports whether bytes pass both ways between two hosts.
+func (n *Network) Connected(a, b string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.passes(route{a, b}) && n.passes(route{b, a})
+}
+
+// Heal undoes every cut, delay and isolation.
+func (n *Network) Heal() {
+	n.rewire(func() {
+		clear(n.links)
+		clear(n.isolated)
+	})
+}
+
 // Dialer returns the function with which a host opens connections.
 func (n *Network) Dialer(host string) func(ctx context.Context, network, addr string) (net.Conn, error) {
 	return func(ctx context.Context, _, addr string) (net.Conn, error) {
@@ -129,9 +149,10 @@ func (n *Network) dial(ctx context.Context, from, addr string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	there, back := route{from, to}, route{to, from}
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	to = cmp.Or(n.owners[addr], to)
+	there, back := route{from, to}, route{to, from}
 	for ctx.Err() == nil && (!n.passes(there) || !n.passes(back)) {
 		n.await(&n.rewired, time.Time{}, ctx.Done())
 	}

@@ -37,6 +37,7 @@ func ReadFrame(r io.Reader, limit int64) ([]byte, error) {
 type Header struct {
 	Key, Version  int16
 	CorrelationID int32
+	ClientID      string
 	// WantsOutcome asks for an [Outcome] in the response's header.
 	WantsOutcome bool
 }
@@ -57,13 +58,13 @@ func AppendRequest(dst []byte, request kmsg.Request, correlationID int32, wantOu
 var ErrUnsupported = errors.New("the request is not supported")
 
 // ParseRequest reads a frame. The request may share memory with it.
-func ParseRequest(frame []byte, supported func(key, version int16) bool) (Header, kmsg.Request, error) {
+func ParseRequest(frame []byte, versions Versions) (Header, kmsg.Request, error) {
 	in := kbin.Reader{Src: frame}
 	header := Header{Key: in.Int16(), Version: in.Int16(), CorrelationID: in.Int32()}
 	if !in.Ok() {
 		return header, nil, errors.New("the request's header is cut short")
 	}
-	if !supported(header.Key, header.Version) {
+	if !versions.supports(header.Key, header.Version) {
 		return header, nil, fmt.Errorf("%w: key %d, version %d", ErrUnsupported, header.Key, header.Version)
 	}
 	var request kmsg.Request = new(SyncRequest)
@@ -71,7 +72,9 @@ func ParseRequest(frame []byte, supported func(key, version int16) bool) (Header
 		request = kmsg.RequestForKey(header.Key)
 	}
 	request.SetVersion(header.Version)
-	in.NullableString() // the client's id
+	if id := in.NullableString(); id != nil {
+		header.ClientID = *id
+	}
 	if request.IsFlexible() {
 		_, header.WantsOutcome = readOwnTag(&in)
 	}

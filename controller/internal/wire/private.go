@@ -72,6 +72,18 @@ type Promise struct {
 // AskForPromise marks a heartbeat.
 func AskForPromise(request *kmsg.BrokerHeartbeatRequest) { request.UnknownTags.Set(ownTag, nil) }
 
+// AskToExpire marks a heartbeat as the last of a session, so that a test need not wait for the timeout.
+func AskToExpire(request *kmsg.BrokerHeartbeatRequest) {
+	request.WantFence = true
+	request.UnknownTags.Set(ownTag, []byte{1})
+}
+
+// AsksToExpire reports whether a heartbeat was marked by [AskToExpire].
+func AsksToExpire(request *kmsg.BrokerHeartbeatRequest) bool {
+	payload, _ := findOwnTag(&request.UnknownTags)
+	return len(payload) > 0 && request.WantFence
+}
+
 // Attach adds the promise to a response, if the request asked for it.
 func (p Promise) Attach(request *kmsg.BrokerHeartbeatRequest, response *kmsg.BrokerHeartbeatResponse) {
 	if _, asked := findOwnTag(&request.UnknownTags); asked {

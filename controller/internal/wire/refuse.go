@@ -26,6 +26,8 @@ func Refuse(request kmsg.Request, err error) kmsg.Response {
 		r.ErrorCode = code
 	case *kmsg.FetchSnapshotResponse:
 		r.ErrorCode = code
+	case *kmsg.EnvelopeResponse:
+		r.ErrorCode = code
 	case *kmsg.ElectLeadersResponse:
 		r.ErrorCode = code
 	case *kmsg.UnregisterBrokerResponse:
