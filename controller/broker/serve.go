@@ -103,14 +103,14 @@ func (s *server) add(api API) error {
 func (s *server) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	answer := func(ctx context.Context, header wire.Header, body kmsg.Request) (response kmsg.Response, _ wire.Outcome, err error) {
+	var answer wire.AnswerFunc = func(ctx context.Context, header wire.Header, body kmsg.Request) (response kmsg.Response, none wire.Outcome, err error) {
 		request, next := Request{body, header.ClientID, conn.RemoteAddr()}, s.handlers[kmsg.Key(header.Key)]
 		if s.Intercept != nil {
 			response, err = s.Intercept(ctx, request, next)
 		} else {
 			response, err = next(ctx, request)
 		}
-		return response, wire.Outcome{}, errors.Join(err, ctx.Err()) // a broker that has stopped answers nothing
+		return response, none, errors.Join(err, ctx.Err()) // a broker that has stopped answers nothing
 	}
 	err := wire.ServeConn(conn, maxRequestBytes, func(frame []byte) ([]byte, error) { return wire.Handle(ctx, frame, s.versions, answer) })
 	if err != nil && ctx.Err() == nil {

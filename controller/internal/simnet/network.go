@@ -118,11 +118,12 @@ func (n *Network) Listen(addr string) (net.Listener, error) {
 // Assign gives an address to a host of another name, as when all are on loopback.
 func (n *Network) Assign(addr, host string) { n.rewire(func() { n.owners[addr] = host }) }
 
-// Connected reports whether bytes pass both ways between two hosts.
-func (n *Network) Connected(a, b string) bool {
+// Answers reports whether bytes get from one host to another and back in less than a given time.
+func (n *Network) Answers(a, b string, within time.Duration) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.passes(route{a, b}) && n.passes(route{b, a})
+	there, back := route{a, b}, route{b, a}
+	return n.passes(there) && n.passes(back) && n.links[there].delay+n.links[back].delay < within
 }
 
 // Heal undoes every cut, delay and isolation.

@@ -1,0 +1,123 @@
+package simbroker
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// The bits of a batch's attributes.
+const (
+	codecMask     = 0x07
+	logAppendTime = 0x08
+	transactional = 0x10 | 0x20 // or a transaction's marker
+)
+
+const (
+	lengthEnd     = 12
+	checksumStart = 21
+)
+
+// Batch is records as a producer sent them, compressed or not. It never changes once it is in a log.
+type Batch struct {
+	header kmsg.RecordBatch
+	bytes  []byte
+}
+
+// Base returns the offset of the first record.
+func (b *Batch) Base() isr.LogOffset { return isr.LogOffset(b.header.FirstOffset) }
+
+// End returns the offset after the last record.
+func (b *Batch) End() isr.LogOffset { return b.Base() + isr.LogOffset(b.header.LastOffsetDelta) + 1 }
+
+// Epoch returns that of the leader that appended it.
+func (b *Batch) Epoch() metadata.LeaderEpoch {
+	return metadata.LeaderEpoch(b.header.PartitionLeaderEpoch)
+}
+
+// Equal compares every byte.
+func (b *Batch) Equal(other *Batch) bool { return bytes.Equal(b.bytes, other.bytes) }
+
+func checksum(encoded []byte) int32 {
+	return int32(crc32.Checksum(encoded[checksumStart:], crc32.MakeTable(crc32.Castagnoli)))
+}
+
+// cutBatch reads the batch at the start of src, and goes on sharing memory with it.
+func cutBatch(src []byte) (_ *Batch, rest []byte, _ error) {
+	b := new(Batch)
+	if err := b.header.ReadFrom(src); err != nil || b.header.Length < 0 || int(b.header.Length) > len(src)-lengthEnd {
+		return nil, nil, fault.New(kerr.CorruptMessage, "the batch is cut short")
+	}
+	size := lengthEnd + int(b.header.Length)
+	switch b.bytes = src[:size:size]; {
+	case b.header.Magic != 2:
+		return nil, nil, fault.New(kerr.UnsupportedForMessageFormat, "the batch has format %d: use a client for Kafka 0.11 or later", b.header.Magic)
+	case size < checksumStart || checksum(b.bytes) != b.header.CRC:
+		return nil, nil, fault.New(kerr.CorruptMessage, "the batch fails its checksum")
+	case b.header.NumRecords < 1 || b.header.LastOffsetDelta != b.header.NumRecords-1:
+		return nil, nil, fault.New(kerr.InvalidRecord, "the batch claims %d records and a last offset delta of %d", b.header.NumRecords, b.header.LastOffsetDelta)
+	}
+	return b, src[size:], nil
+}
+
+func seal(header kmsg.RecordBatch) *Batch {
+	encoded := header.AppendTo(nil)
+	header.Length, header.CRC = int32(len(encoded)-lengthEnd), checksum(encoded)
+	binary.BigEndian.PutUint32(encoded[lengthEnd-4:], uint32(header.Length))
+	binary.BigEndian.PutUint32(encoded[checksumStart-4:], uint32(header.CRC))
+	header.Records = encoded[len(encoded)-len(header.Records):]
+	return &Batch{header, encoded}
+}
+
+// newBatch is for the broker's own records.
+func newBatch(records []Record) kmsg.RecordBatch {
+	now := time.Now().UnixMilli()
+	header := kmsg.RecordBatch{
+		Magic: 2, FirstTimestamp: now, MaxTimestamp: now, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
+		NumRecords: int32(len(records)), LastOffsetDelta: int32(len(records) - 1),
+	}
+	for i, r := range records {
+		record := kmsg.Record{OffsetDelta: int32(i), Key: r.Key, Value: r.Value}
+		record.Length = int32(len(record.AppendTo(nil)) - 1)
+		header.Records = record.AppendTo(header.Records)
+	}
+	return header
+}
+
+// Record is one record in a replica's log.
+type Record struct {
+	Offset isr.LogOffset
+	// LeaderEpoch is that of the leader that appended it.
+	LeaderEpoch metadata.LeaderEpoch
+	Time        time.Time
+	Key, Value  []byte
+}
+
+// Records decompresses the batch. Of one that its producer garbled, it returns what can be read.
+func (b *Batch) Records() (records []Record) {
+	plain, _ := kgo.DefaultDecompressor().Decompress(b.header.Records, kgo.CompressionCodecType(b.header.Attributes&codecMask))
+	for len(plain) > 0 {
+		length, prefix := kbin.Varint(plain)
+		var r kmsg.Record
+		if prefix <= 0 || length < 0 || int(length) > len(plain)-prefix || r.ReadFrom(plain[:prefix+int(length)]) != nil {
+			break
+		}
+		timestamp := b.header.FirstTimestamp + r.TimestampDelta64
+		if b.header.Attributes&logAppendTime != 0 {
+			timestamp = b.header.MaxTimestamp
+		}
+		records = append(records, Record{b.Base() + isr.LogOffset(r.OffsetDelta), b.Epoch(), time.UnixMilli(timestamp), bytes.Clone(r.Key), bytes.Clone(r.Value)})
+		plain = plain[prefix+int(length):]
+	}
+	return records
+}

@@ -1,0 +1,165 @@
+package simbroker
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// maxOffsetMetadata is offset.metadata.max.bytes.
+const maxOffsetMetadata = 4096
+
+func offsetKey(group, topic string, partition int32) []byte {
+	return (&kmsg.OffsetCommitKey{Version: offsetKeyVersion, Group: group, Topic: topic, Partition: partition}).AppendTo(nil)
+}
+
+// committer allows a member of the present generation, or an outsider while the group has no members.
+func (b *Broker) committer(req *kmsg.OffsetCommitRequest) (*coordinator, error) {
+	c, err := b.coordinatorOf(req.Group)
+	if err != nil {
+		return nil, err
+	}
+	if g := c.groups[req.Group]; req.Generation < 0 && (g == nil || g.state == empty) {
+		return c, nil
+	}
+	g, _, err := b.memberOf(req.Group, req.MemberID, req.InstanceID, req.Generation)
+	if err == nil && g.state == completing {
+		err = kerr.RebalanceInProgress
+	}
+	return c, err
+}
+
+func (b *Broker) commitOffsets(c call, req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
+	coordinator, err := b.committer(req)
+	resp := kmsg.NewPtrOffsetCommitResponse()
+	var records []Record
+	for _, topic := range req.Topics {
+		topicResult := kmsg.OffsetCommitResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			result := kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition}
+			value := kmsg.OffsetCommitValue{
+				Version: valueVersion, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: *cmp.Or(p.Metadata, new("")), CommitTimestamp: time.Now().UnixMilli(),
+			}
+			switch _, exists := b.agent.Image().Partition(topic.Topic, metadata.PartitionID(p.Partition)); {
+			case !exists:
+				result.ErrorCode = kerr.UnknownTopicOrPartition.Code
+			case len(value.Metadata) > maxOffsetMetadata:
+				result.ErrorCode = kerr.OffsetMetadataTooLarge.Code
+			default:
+				records = append(records, Record{Key: offsetKey(req.Group, topic.Topic, p.Partition), Value: value.AppendTo(nil)})
+			}
+			topicResult.Partitions = append(topicResult.Partitions, result)
+		}
+		resp.Topics = append(resp.Topics, topicResult)
+	}
+	if err == nil && len(records) > 0 {
+		err = coordinator.store(c, records...)
+	}
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			topic.Partitions[i].ErrorCode = cmp.Or(topic.Partitions[i].ErrorCode, fault.Code(err))
+		}
+	}
+	return resp
+}
+
+// forgetTopic deletes the offsets of a topic that is gone, lest they apply to a new one of its name.
+func (b *Broker) forgetTopic(topic string) {
+	for _, r := range b.replicas {
+		if r.groups == nil || !r.groups.active() {
+			continue
+		}
+		r.groups.catchUp()
+		var tombstones []Record
+		for group, offsets := range r.groups.offsets {
+			for p := range offsets {
+				if p.Topic == topic {
+					tombstones = append(tombstones, Record{Key: offsetKey(group, topic, int32(p.Partition))})
+				}
+			}
+		}
+		if len(tombstones) > 0 {
+			b.append(r, newBatch(tombstones), false)
+		}
+	}
+}
+
+func (b *Broker) forgetDeletedTopics() {
+	for delta, err := range b.config.Client.Watch(b.alive) {
+		for change := range delta.Topics() {
+			if err == nil && !change.After.Set {
+				b.mu.Lock()
+				b.forgetTopic(change.Before.Value.Name())
+				b.mu.Unlock()
+			}
+		}
+	}
+}
+
+func (b *Broker) fetchOffsets(_ call, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+	resp := kmsg.NewPtrOffsetFetchResponse()
+	for _, asked := range req.Groups {
+		resp.Groups = append(resp.Groups, b.offsetsOf(asked))
+	}
+	if req.Version >= 8 {
+		return resp
+	}
+	// The older versions say the same, for one group, in other fields.
+	asked := kmsg.OffsetFetchRequestGroup{Group: req.Group}
+	if req.Topics != nil {
+		asked.Topics = []kmsg.OffsetFetchRequestGroupTopic{}
+	}
+	for _, topic := range req.Topics {
+		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions})
+	}
+	group := b.offsetsOf(asked)
+	resp.ErrorCode = group.ErrorCode
+	for _, topic := range group.Topics {
+		older := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			older.Partitions = append(older.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
+		}
+		resp.Topics = append(resp.Topics, older)
+	}
+	return resp
+}
+
+func (b *Broker) offsetsOf(asked kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
+	c, err := b.coordinatorOf(asked.Group)
+	result := kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: fault.Code(err)}
+	var offsets map[controller.TopicPartition]kmsg.OffsetCommitValue
+	if err == nil {
+		offsets = c.offsets[asked.Group]
+	}
+	if asked.Topics == nil {
+		all := map[string][]int32{}
+		for p := range offsets {
+			all[p.Topic] = append(all[p.Topic], int32(p.Partition))
+		}
+		for _, topic := range slices.Sorted(maps.Keys(all)) {
+			asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic, Partitions: slices.Sorted(slices.Values(all[topic]))})
+		}
+	}
+	for _, topic := range asked.Topics {
+		topicResult := kmsg.OffsetFetchResponseGroupTopic{Topic: topic.Topic}
+		for _, id := range topic.Partitions {
+			value, committed := offsets[controller.TopicPartition{Topic: topic.Topic, Partition: metadata.PartitionID(id)}]
+			if !committed {
+				value.Offset, value.LeaderEpoch = -1, -1
+			}
+			topicResult.Partitions = append(topicResult.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
+				Partition: id, Offset: value.Offset, LeaderEpoch: value.LeaderEpoch, Metadata: &value.Metadata, ErrorCode: result.ErrorCode,
+			})
+		}
+		result.Topics = append(result.Topics, topicResult)
+	}
+	return result
+}

@@ -1,0 +1,168 @@
+package simbroker
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/broker"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// Kafka's replica.fetch.* settings, and replica.socket.timeout.ms.
+const (
+	fetchWait      = 500 * time.Millisecond
+	fetchBytes     = 10 << 20
+	partitionBytes = 1 << 20
+	maxBackoff     = time.Second
+	socketTimeout  = 30 * time.Second
+)
+
+// fetcher copies all the partitions that this broker follows from one leader.
+type fetcher struct {
+	*Broker
+	leader metadata.NodeID
+	conn   net.Conn
+	// interrupt gives up the fetch under way, so that a new partition need not wait for it.
+	interrupt context.CancelFunc
+}
+
+func (b *Broker) follow(leader metadata.NodeID) {
+	if f := b.fetchers[leader]; f != nil {
+		f.interrupt()
+	} else if leader != metadata.NoLeader {
+		f = &fetcher{Broker: b, leader: leader, interrupt: func() {}}
+		b.fetchers[leader] = f
+		b.tasks.Go(f.run)
+	}
+}
+
+func (f *fetcher) run() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer f.hangUp()
+	for f.alive.Err() == nil {
+		req, asked, wait := f.request()
+		ctx, cancel := context.WithTimeout(f.alive, socketTimeout)
+		if f.interrupt = cancel; len(asked) == 0 {
+			idle, done := context.WithTimeout(ctx, wait)
+			f.await(idle)
+			done()
+		} else {
+			var resp *kmsg.FetchResponse
+			f.unlocked(func() { resp = f.exchange(ctx, req) })
+			f.absorb(resp, asked, ctx.Err() == nil)
+		}
+		cancel()
+	}
+}
+
+func (f *fetcher) copies(r *replica) bool {
+	return r.role.Duty == broker.Follow && r.role.Partition.Leader == f.leader && r.role.Context.Err() == nil &&
+		!f.stalled && !f.failedDirs[r.dir] && f.alive.Err() == nil
+}
+
+// request also returns how long it will be until a partition that is backing off is due.
+func (f *fetcher) request() (req *kmsg.FetchRequest, asked []*replica, wait time.Duration) {
+	req, wait = kmsg.NewPtrFetchRequest(), socketTimeout
+	for _, r := range f.replicas {
+		if !f.copies(r) {
+			continue
+		}
+		if left := time.Until(r.retryAt); left > 0 {
+			wait = min(wait, left)
+			continue
+		}
+		if !r.synced {
+			wait = 0
+		}
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.CurrentLeaderEpoch, p.PartitionMaxBytes = int32(r.role.Partition.ID), int32(r.role.Partition.LeaderEpoch), partitionBytes
+		p.FetchOffset, p.LastFetchedEpoch = int64(r.end), int32(r.epochs.Last())
+		req.Topics = append(req.Topics, kmsg.FetchRequestTopic{TopicID: r.role.Partition.TopicID, Partitions: []kmsg.FetchRequestTopicPartition{p}})
+		asked = append(asked, r)
+	}
+	req.Version, req.ReplicaState.ID, req.ReplicaState.Epoch = replicationVersion, f.id, int64(f.agent.Epoch())
+	req.MinBytes, req.MaxBytes, req.MaxWaitMillis = 1, fetchBytes, int32((min(wait, fetchWait)+time.Millisecond-1)/time.Millisecond)
+	return req, asked, wait
+}
+
+// exchange returns nil if the leader could not be reached.
+func (f *fetcher) exchange(ctx context.Context, req *kmsg.FetchRequest) *kmsg.FetchResponse {
+	var err error
+	if f.conn == nil {
+		leader, _ := f.agent.Image().Broker(f.leader)
+		if f.conn, err = f.config.Dial(ctx, "tcp", leader.Addr); err != nil {
+			return nil
+		}
+	}
+	conn := f.conn
+	uninterrupted := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	var frame []byte
+	var resp kmsg.Response
+	if _, err = conn.Write(wire.AppendRequest(nil, req, 0, false)); err == nil {
+		frame, err = wire.ReadFrame(conn, wire.MaxResponseBytes)
+	}
+	if err == nil {
+		resp, _, err = wire.ParseResponse(frame, req, 0)
+	}
+	if !uninterrupted() || err != nil {
+		f.hangUp()
+		return nil
+	}
+	return resp.(*kmsg.FetchResponse)
+}
+
+func (f *fetcher) hangUp() {
+	if f.conn != nil {
+		_ = f.conn.Close()
+		f.conn = nil
+	}
+}
+
+// absorb ignores the answer for a partition whose role has changed meanwhile: it is an old leader's.
+func (f *fetcher) absorb(resp *kmsg.FetchResponse, asked []*replica, uninterrupted bool) {
+	for i, r := range asked {
+		switch {
+		case !f.copies(r):
+		case resp != nil && i < len(resp.Topics) && f.apply(r, &resp.Topics[i].Partitions[0]):
+			r.backoff = 0
+		case uninterrupted:
+			r.backoff = min(max(2*r.backoff, 2*time.Millisecond), maxBackoff)
+			r.retryAt = time.Now().Add(r.backoff)
+		}
+	}
+}
+
+func (f *fetcher) apply(r *replica, answer *kmsg.FetchResponseTopicPartition) bool {
+	name := r.role.Partition.Name()
+	switch diverged := answer.DivergingEpoch; {
+	case answer.ErrorCode == kerr.OffsetOutOfRange.Code:
+		f.notef("starts %s afresh at offset %d, where the leader's log begins", name, answer.LogStartOffset)
+		r.restartAt(isr.LogOffset(answer.LogStartOffset))
+	case answer.ErrorCode != 0:
+		return false
+	case diverged.EndOffset >= 0:
+		end := r.end
+		r.truncateTo(r.epochs.TruncationPoint(isr.EpochEnd{Epoch: metadata.LeaderEpoch(diverged.Epoch), End: isr.LogOffset(diverged.EndOffset)}, end))
+		if r.end < end {
+			f.notef("truncates %s from offset %d to %d", name, end, r.end)
+		}
+	default:
+		for rest := answer.RecordBatches; len(rest) > 0; {
+			batch, after, err := cutBatch(rest)
+			if rest = after; err != nil {
+				return false
+			}
+			r.append(batch)
+		}
+		r.highWatermark, r.synced = min(isr.LogOffset(answer.HighWatermark), r.end), true
+		r.deleteBefore(isr.LogOffset(answer.LogStartOffset))
+	}
+	return true
+}

@@ -1,0 +1,216 @@
+package simbroker
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// groupState is Kafka's word for it.
+type groupState string
+
+const (
+	empty      groupState = "Empty"
+	preparing  groupState = "PreparingRebalance"
+	completing groupState = "CompletingRebalance"
+	stable     groupState = "Stable"
+	dead       groupState = "Dead"
+)
+
+// group follows Kafka's classic protocol: all members join, one of them works out the assignment, and all sync to get their part.
+type group struct {
+	*coordinator
+	id                     string
+	state                  groupState
+	generation             int32
+	protocolType, protocol string
+	members                []*member // the first is the leader
+	// invited is the ids that have been handed out, and have yet to join.
+	invited map[string]bool
+
+	// deadline ends the present phase of a rebalance. While gathering, a new group waits for it in any case.
+	deadline  *time.Timer
+	gathering bool
+}
+
+type member struct {
+	kmsg.GroupMetadataValueMember
+	protocols []kmsg.JoinGroupRequestProtocol
+	// joined is set while it waits for the others to join, and syncing while it waits for the leader. It need not heartbeat then.
+	joined, syncing bool
+	session         *time.Timer
+}
+
+func (c *coordinator) group(id string) *group {
+	if c.groups[id] == nil {
+		c.groups[id] = &group{coordinator: c, id: id, state: empty, invited: map[string]bool{}}
+	}
+	return c.groups[id]
+}
+
+// existing also finds a group that has only ever committed offsets.
+func (c *coordinator) existing(id string) *group {
+	if len(c.offsets[id]) > 0 {
+		return c.group(id)
+	}
+	return c.groups[id]
+}
+
+// after replaces a timer by one that runs under the lock, unless it has been replaced in turn.
+func (g *group) after(timer **time.Timer, millis int32, do func()) {
+	stop(timer)
+	var this *time.Timer
+	this = time.AfterFunc(time.Duration(millis)*time.Millisecond, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if *timer == this && g.active() {
+			do()
+			g.announce()
+		}
+	})
+	*timer = this
+}
+
+func stop(timer **time.Timer) {
+	if *timer != nil {
+		(*timer).Stop()
+		*timer = nil
+	}
+}
+
+func (g *group) stopTimers() {
+	stop(&g.deadline)
+	for _, m := range g.members {
+		stop(&m.session)
+	}
+}
+
+func (g *group) heardFrom(m *member) {
+	g.after(&m.session, m.SessionTimeoutMillis, func() {
+		if m.joined || m.syncing {
+			g.heardFrom(m)
+			return
+		}
+		g.notef("drops %q from group %q: its session has timed out", m.MemberID, g.id)
+		g.remove(m)
+	})
+}
+
+func (g *group) find(id string, instance *string) (*member, error) {
+	for _, m := range g.members {
+		sameInstance := instance != nil && m.InstanceID != nil && *instance == *m.InstanceID
+		switch {
+		case sameInstance && id != "" && id != m.MemberID:
+			return nil, kerr.FencedInstanceID
+		case sameInstance || id == m.MemberID:
+			return m, nil
+		}
+	}
+	return nil, kerr.UnknownMemberID
+}
+
+func (g *group) forget(m *member) {
+	stop(&m.session)
+	g.members = slices.DeleteFunc(g.members, func(other *member) bool { return other == m })
+}
+
+func (g *group) remove(m *member) {
+	g.forget(m)
+	g.rebalance()
+}
+
+// rebalance asks all members to join again, and moves on as soon as they have.
+func (g *group) rebalance() {
+	if g.state != preparing {
+		wait := g.rebalanceTimeout()
+		if g.gathering = g.state == empty; g.gathering {
+			wait = min(wait, int32(g.config.JoinDelay.Milliseconds()))
+		}
+		g.state = preparing
+		g.after(&g.deadline, wait, g.beginGeneration)
+	}
+	if !g.gathering && !slices.ContainsFunc(g.members, func(m *member) bool { return !m.joined }) {
+		g.beginGeneration()
+	}
+	g.announce()
+}
+
+func (g *group) rebalanceTimeout() (longest int32) {
+	for _, m := range g.members {
+		longest = max(longest, m.RebalanceTimeoutMillis)
+	}
+	return longest
+}
+
+func (g *group) beginGeneration() {
+	for _, m := range slices.Clone(g.members) {
+		if !m.joined {
+			g.forget(m)
+		}
+	}
+	stop(&g.deadline)
+	g.generation, g.gathering = g.generation+1, false
+	if len(g.members) == 0 {
+		g.state, g.protocol = empty, ""
+		g.append(g.replica, newBatch([]Record{g.record()}), true) // if it is lost, a successor lets the old members time out
+		return
+	}
+	g.state, g.protocol = completing, g.vote()
+	for _, m := range g.members {
+		m.joined, m.Assignment, m.Subscription = false, nil, m.protocols[m.rank(g.protocol)].Metadata
+		g.heardFrom(m)
+	}
+	g.after(&g.deadline, g.rebalanceTimeout(), func() { g.remove(g.members[0]) }) // a leader that never sends the assignment
+}
+
+func (m *member) rank(protocol string) int {
+	return slices.IndexFunc(m.protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return p.Name == protocol })
+}
+
+// common returns those of some protocols that all members support, other than one.
+func (g *group) common(protocols []kmsg.JoinGroupRequestProtocol, except *member) (names []string) {
+	for _, p := range protocols {
+		if !slices.ContainsFunc(g.members, func(m *member) bool { return m != except && m.rank(p.Name) < 0 }) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+func (g *group) vote() string {
+	votes := map[string]int{}
+	for _, m := range g.members {
+		votes[g.common(m.protocols, nil)[0]]++
+	}
+	return slices.MaxFunc(g.common(g.members[0].protocols, nil), func(a, b string) int { return cmp.Compare(votes[a], votes[b]) })
+}
+
+func (g *group) key() []byte {
+	return (&kmsg.GroupMetadataKey{Version: groupKeyVersion, Group: g.id}).AppendTo(nil)
+}
+
+func (g *group) record() Record {
+	value := kmsg.GroupMetadataValue{
+		Version: valueVersion, ProtocolType: g.protocolType, Generation: g.generation, CurrentStateTimestamp: time.Now().UnixMilli(),
+	}
+	for _, m := range g.members {
+		value.Protocol, value.Leader, value.Members = &g.protocol, &g.members[0].MemberID, append(value.Members, m.GroupMetadataValueMember)
+	}
+	return Record{Key: g.key(), Value: value.AppendTo(nil)}
+}
+
+// restore lets the members carry on under a new coordinator, without a rebalance.
+func (g *group) restore(encoded []byte) {
+	var value kmsg.GroupMetadataValue
+	_ = value.ReadFrom(encoded) // only coordinators write this topic
+	g.protocolType, g.generation = value.ProtocolType, value.Generation
+	for _, stored := range value.Members {
+		g.state, g.protocol = stable, *value.Protocol
+		m := &member{GroupMetadataValueMember: stored, protocols: []kmsg.JoinGroupRequestProtocol{{Name: g.protocol, Metadata: stored.Subscription}}}
+		g.members = append(g.members, m)
+		g.heardFrom(m)
+	}
+}

@@ -1,0 +1,156 @@
+package simbroker
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/configs"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// What ListOffsets takes in place of a timestamp.
+const (
+	latest       = -1
+	earliest     = -2
+	maxTimestamp = -3
+)
+
+func (b *Broker) listOffsets(_ call, req *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+	resp := kmsg.NewPtrListOffsetsResponse()
+	for _, topic := range req.Topics {
+		topicResult := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			result := kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Timestamp: -1, Offset: -1, LeaderEpoch: -1}
+			r, err := b.ledByName(topic.Topic, p.Partition, p.CurrentLeaderEpoch)
+			if err == nil {
+				err = r.findOffset(p.Timestamp, &result)
+			}
+			if result.ErrorCode = fault.Code(err); result.ErrorCode == kerr.OffsetNotAvailable.Code && req.Version < 5 {
+				result.ErrorCode = kerr.LeaderNotAvailable.Code
+			}
+			topicResult.Partitions = append(topicResult.Partitions, result)
+		}
+		resp.Topics = append(resp.Topics, topicResult)
+	}
+	return resp
+}
+
+func (r *replica) findOffset(timestamp int64, result *kmsg.ListOffsetsResponseTopicPartition) error {
+	result.LeaderEpoch = int32(r.role.Partition.LeaderEpoch)
+	switch timestamp {
+	case latest:
+		offset, err := r.leader.LatestOffset()
+		if err == nil {
+			result.Offset = int64(offset)
+		}
+		return err
+	case earliest:
+		if result.Offset = int64(r.start); len(r.batches) > 0 {
+			result.LeaderEpoch = int32(r.batches[0].Epoch())
+		}
+		return nil
+	}
+	visible := r.batches[:indexOf(r.batches, r.highWatermark)]
+	if timestamp == maxTimestamp {
+		for _, batch := range visible {
+			timestamp = max(timestamp, batch.header.MaxTimestamp)
+		}
+	}
+	for _, batch := range visible {
+		if batch.header.MaxTimestamp < timestamp {
+			continue
+		}
+		for _, record := range batch.Records() {
+			if record.Time.UnixMilli() >= timestamp && record.Offset >= r.start {
+				result.Offset, result.Timestamp, result.LeaderEpoch = int64(record.Offset), record.Time.UnixMilli(), int32(record.LeaderEpoch)
+				return nil
+			}
+		}
+	}
+	result.LeaderEpoch = -1
+	return nil
+}
+
+func (b *Broker) offsetForLeaderEpoch(_ call, req *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
+	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
+	for _, topic := range req.Topics {
+		topicResult := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			r, err := b.ledByName(topic.Topic, p.Partition, p.CurrentLeaderEpoch)
+			result := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: p.Partition, ErrorCode: fault.Code(err), LeaderEpoch: -1, EndOffset: -1}
+			if err == nil {
+				if end, known := r.epochs.EndOf(metadata.LeaderEpoch(p.LeaderEpoch), r.end); known {
+					result.LeaderEpoch, result.EndOffset = int32(end.Epoch), int64(end.End)
+				}
+			}
+			topicResult.Partitions = append(topicResult.Partitions, result)
+		}
+		resp.Topics = append(resp.Topics, topicResult)
+	}
+	return resp
+}
+
+// deleteRecords answers at once. The followers delete too, with their next fetch.
+func (b *Broker) deleteRecords(_ call, req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+	resp := kmsg.NewPtrDeleteRecordsResponse()
+	for _, topic := range req.Topics {
+		topicResult := kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			result := kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: -1}
+			r, err := b.ledByName(topic.Topic, p.Partition, -1)
+			switch before := isr.LogOffset(p.Offset); {
+			case err != nil:
+			case topic.Topic == OffsetsTopic:
+				err = kerr.InvalidTopicException
+			case before < latest || before > r.highWatermark:
+				err = kerr.OffsetOutOfRange
+			default:
+				if before == latest {
+					before = r.highWatermark
+				}
+				r.deleteBefore(before)
+				result.LowWatermark = int64(r.start)
+			}
+			result.ErrorCode = fault.Code(err)
+			topicResult.Partitions = append(topicResult.Partitions, result)
+		}
+		resp.Topics = append(resp.Topics, topicResult)
+	}
+	return resp
+}
+
+func (b *Broker) enforceRetention() {
+	check := time.NewTicker(b.config.RetentionInterval)
+	defer check.Stop()
+	for {
+		select {
+		case <-check.C:
+		case <-b.alive.Done():
+			return
+		}
+		b.mu.Lock()
+		for _, r := range b.replicas {
+			topic := r.role.Partition.Topic
+			r.retain(configs.Number(b.topicConfig(topic, "retention.ms")), configs.Number(b.topicConfig(topic, "retention.bytes")))
+		}
+		b.mu.Unlock()
+	}
+}
+
+// retain deletes batch by batch, as if each were a segment. A negative limit is none.
+func (r *replica) retain(millis, bytes int64) {
+	r.refresh()
+	size, keepFrom := r.size(), r.start
+	for _, batch := range r.batches {
+		size -= int64(len(batch.bytes))
+		if (millis < 0 || time.Now().UnixMilli()-batch.header.MaxTimestamp <= millis) && (bytes < 0 || size < bytes) {
+			break
+		}
+		keepFrom = batch.End()
+	}
+	r.deleteBefore(keepFrom)
+}
