@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
+)
+
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitMisuse = 2
+)
+
+// rootCommand lists the commands. Each has a file of its own, and does its work in RunE.
+func rootCommand() *cobra.Command {
+	return parent("gokraft", "Run and administer a Kafka-style metadata quorum",
+		versionCommand(),
+	)
+}
+
+// run is the whole program, and returns its exit status.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := rootCommand()
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SilenceErrors, root.SilenceUsage = true, true
+
+	accepted := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		// Cobra would check these only after this hook.
+		if err := cmd.ValidateRequiredFlags(); err != nil {
+			return err
+		}
+		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		accepted = true
+		return nil
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	for _, line := range linesOf(err) {
+		fmt.Fprintln(stderr, "gokraft:", output.Escape(line))
+	}
+	if accepted {
+		return exitFailed
+	}
+	fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+	return exitMisuse
+}
+
+// linesOf gives each of several joined errors a line. Any other line break is someone's text, and is to be escaped.
+func linesOf(err error) []string {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var lines []string
+		for _, part := range joined.Unwrap() {
+			lines = append(lines, linesOf(part)...)
+		}
+		if strings.Join(lines, "\n") == err.Error() {
+			return lines
+		}
+	}
+	return []string{err.Error()}
+}
+
+// parent returns a command that only holds others. Cobra's own would answer a misspelt one with help and success.
+func parent(name, summary string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name + " COMMAND", Short: summary, DisableFlagsInUseLine: true, SuggestionsMinimumDistance: 2,
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // they are the misspelt command's
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				var names []string
+				for _, child := range children {
+					names = append(names, child.Name())
+				}
+				return fmt.Errorf("give a command: %s", strings.Join(names, ", "))
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+			}
+			return fmt.Errorf("unknown command %q", args[0])
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }, // without one, cobra skips Args
+	}
+	cmd.AddCommand(children...)
+	return cmd
+}
