@@ -126,11 +126,47 @@ func (n *Network) Answers(a, b string, within time.Duration) bool {
 	return n.passes(there) && n.passes(back) && n.links[there].delay+n.links[back].delay < within
 }
 
-// Heal undoes every cut, delay and isolation.
-func (n *Network) Heal() {
+// Wiring is a set of faults. The zero value has none.
+type Wiring struct{ changes []func(*Network) }
+
+// Cut silences one direction.
+func (w *Wiring) Cut(from, to string) {
+	w.changes = append(w.changes, func(n *Network) { n.links[route{from, to}] = link{cut: true} })
+}
+
+// Delay adds to how long bytes take in one direction.
+func (w *Wiring) Delay(from, to string, delay time.Duration) {
+	w.changes = append(w.changes, func(n *Network) {
+		l := n.links[route{from, to}]
+		n.links[route{from, to}] = link{l.cut, l.delay + delay}
+	})
+}
+
+// Isolate silences a host.
+func (w *Wiring) Isolate(host string) {
+	w.changes = append(w.changes, func(n *Network) { n.isolated[host] = true })
+}
+
+// Rewire replaces all faults in one step.
+func (n *Network) Rewire(w Wiring) {
 	n.rewire(func() {
 		clear(n.links)
 		clear(n.isolated)
+		for _, change := range w.changes {
+			change(n)
+		}
+	})
+}
+
+// HangUp closes a host's end of all its connections, as the end of its process would.
+func (n *Network) HangUp(host string) {
+	n.rewire(func() {
+		for s := range n.streams {
+			s.writerClosed, s.readerClosed = s.writerClosed || s.route.from == host, s.readerClosed || s.route.to == host
+			if s.changed.raise(); s.writerClosed && s.readerClosed {
+				delete(n.streams, s)
+			}
+		}
 	})
 }
 

@@ -51,6 +51,12 @@ func Items(request kmsg.Request) (items []Item) {
 	return items
 }
 
+// NamesTopics reports whether requests of this kind can list topics at their top level.
+func NamesTopics(request kmsg.Request) bool {
+	v := reflect.ValueOf(request).Elem()
+	return v.FieldByName("Topics").IsValid() || v.FieldByName("Resources").IsValid()
+}
+
 // Screen takes the items that judge refuses out of a request, has the rest answered, and adds the refusals to the response.
 func Screen(request kmsg.Request, judge func(Item) error, answer func() (kmsg.Response, error)) (kmsg.Response, error) {
 	refusals, left := request.ResponseKind(), 0

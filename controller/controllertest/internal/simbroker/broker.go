@@ -46,6 +46,8 @@ type Config struct {
 	// Stalled is whether it begins with its replication stalled.
 	Stalled bool
 	Witness Witness
+	// Failed is told if it cannot start, or meets a bug.
+	Failed func(error)
 }
 
 // Broker is one run of a broker.
@@ -75,8 +77,8 @@ type replica struct {
 	role   broker.Role
 	leader *broker.Leader // nil unless it leads
 	groups *coordinator   // nil unless it leads a partition of the offsets topic
-	// fetched is, on a leader, where each follower has said that its log ends.
-	fetched map[metadata.NodeID]isr.LogOffset
+	// fetched is, on a leader, where each follower has said that its log ends, and starts where it begins.
+	fetched, starts map[metadata.NodeID]isr.LogOffset
 
 	// synced is set once a follower has heard from its leader that their logs agree.
 	synced  bool
@@ -86,6 +88,8 @@ type replica struct {
 
 // ErrStopped is the end of a run that was asked for.
 var ErrStopped = errors.New("the broker was stopped")
+
+var errNoDirectory = errors.New("its last log directory has failed")
 
 // Start returns at once. The broker opens its port when it is unfenced, which may take as long as its last session.
 func Start(config Config) *Broker {
@@ -98,8 +102,14 @@ func Start(config Config) *Broker {
 	go func() {
 		defer close(b.ended)
 		defer config.Client.Close()
-		if b.die(b.run()); !errors.Is(b.Err(), ErrStopped) {
-			b.notef("halts: %v", b.Err())
+		b.die(b.run())
+		agent := b.Agent()
+		switch err := b.Err(); {
+		case errors.Is(err, ErrStopped):
+		case errors.Is(err, errNoDirectory), agent != nil && errors.Is(err, agent.Err()):
+			b.notef("halts: %v", err)
+		default:
+			config.Failed(err)
 		}
 		b.tasks.Wait()
 	}()
@@ -170,7 +180,7 @@ func (b *Broker) assume(role broker.Role) (err error) {
 	if logs[key] == nil {
 		logs[key] = &log{dir: b.chooseDir(role.Partition)}
 	}
-	r := &replica{log: logs[key], role: role, fetched: map[metadata.NodeID]isr.LogOffset{}}
+	r := &replica{log: logs[key], role: role, fetched: map[metadata.NodeID]isr.LogOffset{}, starts: map[metadata.NodeID]isr.LogOffset{}}
 	if b.replicas[key] = r; len(b.dirs) > 1 {
 		b.tasks.Go(func() { _ = b.agent.Place(role.Context, b.dirs[r.dir], role.Partition) }) // the next role tries again
 	}
@@ -182,6 +192,8 @@ func (b *Broker) assume(role broker.Role) (err error) {
 	if r.leader, err = b.agent.Track(role, r.end, r.highWatermark); err != nil {
 		return err
 	}
+	known := r.highWatermark
+	b.tasks.Go(func() { b.announceWatermarks(r, known) })
 	b.config.Witness.Leads(role, r.contents())
 	if role.Partition.Topic == OffsetsTopic {
 		r.groups = newCoordinator(b, r)
@@ -313,7 +325,7 @@ func (b *Broker) FailDir(dir int) error {
 		return fmt.Errorf("broker %d is still starting: call Settle first", b.id)
 	}
 	if b.failedDirs[dir] = true; len(b.failedDirs) == len(b.dirs) {
-		b.die(errors.New("its last log directory has failed"))
+		b.die(errNoDirectory)
 	}
 	b.announce()
 	return b.agent.FailDirectory(b.dirs[dir])

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"time"
 	"unicode/utf16"
 
@@ -171,14 +172,16 @@ func (b *Broker) findCoordinator(c call, req *kmsg.FindCoordinatorRequest) *kmsg
 func (b *Broker) createOffsetsTopic(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	brokers := 0
-	for range b.agent.Image().Brokers() {
-		brokers++
+	var brokers []metadata.NodeID
+	for registered := range b.agent.Image().Brokers() {
+		brokers = append(brokers, registered.ID)
 	}
-	_, _ = b.config.Client.CreateTopic(ctx, controller.TopicSpec{
-		Name: OffsetsTopic, Partitions: offsetsPartitions, ReplicationFactor: min(brokers, 3),
-		Configs: map[string]string{"retention.ms": "-1", "retention.bytes": "-1"},
-	})
+	spec := controller.TopicSpec{Name: OffsetsTopic, Configs: map[string]string{"retention.ms": "-1", "retention.bytes": "-1"}}
+	for id := range offsetsPartitions { // not at random, so that a group has the same coordinator in every run
+		first := id % len(brokers)
+		spec.Assignment = append(spec.Assignment, slices.Concat(brokers[first:], brokers[:first])[:min(len(brokers), 3)])
+	}
+	_, _ = b.config.Client.CreateTopic(ctx, spec)
 }
 
 // Committed returns a group's offsets, if this broker is its coordinator.

@@ -54,7 +54,7 @@ func (b *Broker) readAll(req *kmsg.FetchRequest, first bool) (resp *kmsg.FetchRe
 			} else {
 				limit := r.highWatermark
 				if IsReplication(req) {
-					limit = r.end
+					limit, urgent = r.end, urgent || isr.LogOffset(p.LogStartOffset) < min(r.start, isr.LogOffset(p.FetchOffset))
 				}
 				result.RecordBatches = r.read(isr.LogOffset(p.FetchOffset), limit, min(int(p.PartitionMaxBytes), int(req.MaxBytes)-size), size == 0)
 				size += len(result.RecordBatches)
@@ -64,6 +64,21 @@ func (b *Broker) readAll(req *kmsg.FetchRequest, first bool) (resp *kmsg.FetchRe
 		resp.Topics = append(resp.Topics, topicResult)
 	}
 	return resp, size, urgent
+}
+
+// announceWatermarks wakes consumers' fetches, whether a follower's progress or a smaller ISR has moved the watermark.
+func (b *Broker) announceWatermarks(r *replica, announced isr.LogOffset) {
+	for {
+		_ = r.leader.Await(r.role.Context, announced+1) // the watermark tells
+		reached := r.leader.HighWatermark()
+		if reached <= announced {
+			return
+		}
+		announced = reached
+		b.mu.Lock()
+		b.announce()
+		b.mu.Unlock()
+	}
 }
 
 // checkFetch notes a follower's progress when its request arrives, and not again while it waits.
@@ -77,7 +92,6 @@ func (b *Broker) checkFetch(r *replica, req *kmsg.FetchRequest, p *kmsg.FetchReq
 	if diverged.Set {
 		result.DivergingEpoch.Epoch, result.DivergingEpoch.EndOffset = int32(diverged.Value.Epoch), int64(diverged.Value.End)
 	} else if IsReplication(req) && first {
-		before := r.highWatermark
 		err = r.leader.Fetched(isr.Fetch{
 			Replica: req.ReplicaState.ID, BrokerEpoch: metadata.BrokerEpoch(req.ReplicaState.Epoch),
 			LeaderEpoch: metadata.LeaderEpoch(p.CurrentLeaderEpoch), Offset: offset,
@@ -85,9 +99,11 @@ func (b *Broker) checkFetch(r *replica, req *kmsg.FetchRequest, p *kmsg.FetchReq
 		if err == nil {
 			r.fetched[req.ReplicaState.ID] = offset
 		}
-		if r.refresh(); r.highWatermark > before {
+		if start := isr.LogOffset(p.LogStartOffset); err == nil && start > r.starts[req.ReplicaState.ID] {
+			r.starts[req.ReplicaState.ID] = start
 			b.announce()
 		}
+		r.refresh()
 	}
 	result.HighWatermark, result.LastStableOffset = int64(r.highWatermark), int64(r.highWatermark)
 	return err

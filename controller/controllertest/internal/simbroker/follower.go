@@ -83,7 +83,7 @@ func (f *fetcher) request() (req *kmsg.FetchRequest, asked []*replica, wait time
 		}
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.CurrentLeaderEpoch, p.PartitionMaxBytes = int32(r.role.Partition.ID), int32(r.role.Partition.LeaderEpoch), partitionBytes
-		p.FetchOffset, p.LastFetchedEpoch = int64(r.end), int32(r.epochs.Last())
+		p.LogStartOffset, p.FetchOffset, p.LastFetchedEpoch = int64(r.start), int64(r.end), int32(r.epochs.Last())
 		req.Topics = append(req.Topics, kmsg.FetchRequestTopic{TopicID: r.role.Partition.TopicID, Partitions: []kmsg.FetchRequestTopicPartition{p}})
 		asked = append(asked, r)
 	}

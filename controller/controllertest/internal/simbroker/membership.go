@@ -42,6 +42,7 @@ func (b *Broker) joinGroup(c call, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupRe
 
 func (g *group) join(c call, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse) error {
 	m, err := g.find(req.MemberID, req.InstanceID)
+	restarted := false
 	switch {
 	case req.SessionTimeoutMillis < 1:
 		return kerr.InvalidSessionTimeout
@@ -54,10 +55,9 @@ func (g *group) join(c call, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRes
 			g.invited[resp.MemberID] = true
 			return kerr.MemberIDRequired
 		}
-		if m != nil { // a static member has restarted, and its last run is fenced
-			g.forget(m)
+		if m != nil {
+			m, restarted = g.replace(m, req.Protocols), true
 		}
-		m = nil
 	case errors.Is(err, kerr.FencedInstanceID), err != nil && !g.invited[req.MemberID]:
 		return err
 	}
@@ -67,6 +67,9 @@ func (g *group) join(c call, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRes
 	}
 	// A follower that only missed the last response gets it again. The leader rejoins to have the assignment made anew.
 	unchanged := reflect.DeepEqual(m.protocols, req.Protocols) && (g.state == completing || (g.state == stable && m != g.members[0]))
+	if restarted {
+		unchanged = g.state == stable && g.vote() == g.protocol
+	}
 	host, _, _ := net.SplitHostPort(c.Remote.String())
 	m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, m.protocols = resp.MemberID, req.InstanceID, c.ClientID, "/"+host, req.Protocols
 	if m.SessionTimeoutMillis, m.RebalanceTimeoutMillis = req.SessionTimeoutMillis, req.RebalanceTimeoutMillis; req.Version == 0 {
@@ -75,17 +78,33 @@ func (g *group) join(c call, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRes
 	if g.heardFrom(m); !unchanged {
 		g.protocolType, m.joined = req.ProtocolType, true
 		g.rebalance()
+	} else if restarted {
+		if err := g.store(c, g.record()); err != nil {
+			return err
+		}
 	}
 	if err := g.waitWhile(c, m, func() bool { return m.joined }); err != nil {
 		return err
 	}
 	resp.Generation, resp.ProtocolType, resp.Protocol, resp.LeaderID = g.generation, new(g.protocolType), new(g.protocol), g.members[0].MemberID
+	if resp.SkipAssignment = restarted && unchanged && m == g.members[0]; resp.SkipAssignment && req.Version < 9 {
+		resp.LeaderID += "-before" // an older client is kept from assigning by not being told that it leads
+		return nil
+	}
 	for _, other := range g.members {
 		if m == g.members[0] && other.Subscription != nil {
 			resp.Members = append(resp.Members, kmsg.JoinGroupResponseMember{MemberID: other.MemberID, InstanceID: other.InstanceID, ProtocolMetadata: other.Subscription})
 		}
 	}
 	return nil
+}
+
+// replace gives a static member's place and partitions to its next run. What the last still waits for fails.
+func (g *group) replace(old *member, protocols []kmsg.JoinGroupRequestProtocol) *member {
+	stop(&old.session)
+	next := &member{GroupMetadataValueMember: old.GroupMetadataValueMember, protocols: protocols}
+	g.members[slices.Index(g.members, old)] = next
+	return next
 }
 
 // memberOf checks that a request comes from a member of the present generation, and counts it as a heartbeat.

@@ -1,6 +1,7 @@
 package simbroker
 
 import (
+	"context"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -94,33 +95,55 @@ func (b *Broker) offsetForLeaderEpoch(_ call, req *kmsg.OffsetForLeaderEpochRequ
 	return resp
 }
 
-// deleteRecords answers at once. The followers delete too, with their next fetch.
-func (b *Broker) deleteRecords(_ call, req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+func (b *Broker) deleteRecords(c call, req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+	ctx, cancel := context.WithTimeout(c, time.Duration(req.TimeoutMillis)*time.Millisecond)
+	defer cancel()
 	resp := kmsg.NewPtrDeleteRecordsResponse()
 	for _, topic := range req.Topics {
 		topicResult := kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
 			result := kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: -1}
 			r, err := b.ledByName(topic.Topic, p.Partition, -1)
-			switch before := isr.LogOffset(p.Offset); {
-			case err != nil:
-			case topic.Topic == OffsetsTopic:
-				err = kerr.InvalidTopicException
-			case before < latest || before > r.highWatermark:
-				err = kerr.OffsetOutOfRange
-			default:
-				if before == latest {
-					before = r.highWatermark
-				}
-				r.deleteBefore(before)
+			if err == nil {
+				err = b.deleteEverywhere(ctx, r, isr.LogOffset(p.Offset))
+			}
+			if result.ErrorCode = fault.Code(err); err == nil {
 				result.LowWatermark = int64(r.start)
 			}
-			result.ErrorCode = fault.Code(err)
 			topicResult.Partitions = append(topicResult.Partitions, result)
 		}
 		resp.Topics = append(resp.Topics, topicResult)
 	}
 	return resp
+}
+
+// deleteEverywhere waits for every live follower, in sync or not, lest the records come back with the next leader.
+func (b *Broker) deleteEverywhere(ctx context.Context, r *replica, before isr.LogOffset) error {
+	switch {
+	case r.role.Partition.Topic == OffsetsTopic:
+		return kerr.InvalidTopicException
+	case before < latest || before > r.highWatermark:
+		return kerr.OffsetOutOfRange
+	case before == latest:
+		before = r.highWatermark
+	}
+	r.deleteBefore(before)
+	b.announce()
+	behind := func(id metadata.NodeID) bool {
+		follower, registered := b.agent.Image().Broker(id)
+		return id != b.id && registered && !follower.Fenced && r.starts[id] < before
+	}
+	for r.role.Partition.Replicas.Filter(behind).Len() > 0 {
+		if r.role.Context.Err() != nil {
+			return kerr.NotLeaderForPartition
+		} else if ctx.Err() != nil {
+			return kerr.RequestTimedOut
+		}
+		moment, cancel := context.WithTimeout(ctx, fetchWait) // nothing announces that a follower was fenced
+		b.await(moment)
+		cancel()
+	}
+	return nil
 }
 
 func (b *Broker) enforceRetention() {

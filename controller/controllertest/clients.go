@@ -1,0 +1,126 @@
+package controllertest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/broker"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// SentError is an error code that a broker has sent to clients.
+type SentError struct {
+	Broker metadata.NodeID
+	Key    kmsg.Key
+	// Name is the topic or group that the error was for, if any, and Partition is -1 unless it was for one.
+	Name      string
+	Partition metadata.PartitionID
+	Err       *kerr.Error
+	// Count is how often it was sent.
+	Count int
+}
+
+// clients is what the cluster knows of those who call it.
+type clients struct {
+	mu sync.Mutex
+	// open has the client id, once it is known, for the local address of each connection from Dial.
+	open   map[string]string
+	errors []SentError
+	index  map[SentError]int
+}
+
+func newClients() *clients { return &clients{open: map[string]string{}, index: map[SentError]int{}} }
+
+// Dial connects to a broker or a controller as one of the [Clients]. Give it to the Kafka client as its dialer.
+func (c *Cluster) Dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	if c.options.TCP {
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}
+	conn, err := c.network.Dialer(string(hostOf(Clients)))(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	c.clients.mu.Lock()
+	defer c.clients.mu.Unlock()
+	c.clients.open[conn.LocalAddr().String()] = ""
+	return clientConn{conn, c.clients}, nil
+}
+
+type clientConn struct {
+	net.Conn
+	clients *clients
+}
+
+func (c clientConn) Close() error {
+	c.clients.mu.Lock()
+	defer c.clients.mu.Unlock()
+	delete(c.clients.open, c.LocalAddr().String())
+	return c.Conn.Close()
+}
+
+func (s *clients) heardFrom(request broker.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, open := s.open[request.Remote.String()]; open {
+		s.open[request.Remote.String()] = request.ClientID
+	}
+}
+
+func (s *clients) connected() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Compact(slices.Sorted(maps.Values(s.open)))
+}
+
+// nameOpenClients says what synctest's panic would not, when a client's goroutines outlive the test.
+func (c *Cluster) nameOpenClients() {
+	if !c.virtual || len(c.clients.connected()) == 0 {
+		return
+	}
+	time.Sleep(time.Millisecond) // for one that is closing in the background
+	if ids := c.clients.connected(); len(ids) > 0 {
+		c.report(fmt.Errorf("clients with the ids %q are still connected: close each before the test ends", ids))
+	}
+}
+
+func (s *clients) sent(by metadata.NodeID, response kmsg.Response, image *metadata.Image) {
+	for failure := range wire.Failures(response) {
+		e := SentError{
+			Broker: by, Key: kmsg.Key(response.Key()), Name: cmp.Or(failure.Name, failure.NameIn(image)), Partition: metadata.PartitionID(failure.Partition), Err: failure.Err,
+		}
+		s.mu.Lock()
+		if _, seen := s.index[e]; !seen {
+			s.index[e], s.errors = len(s.errors), append(s.errors, e)
+		}
+		s.errors[s.index[e]].Count++
+		s.mu.Unlock()
+	}
+}
+
+// Errors returns the error codes that clients were sent, in the order in which each first was.
+// A client retries most of them without a word.
+func (c *Cluster) Errors() []SentError {
+	c.clients.mu.Lock()
+	defer c.clients.mu.Unlock()
+	return slices.Clone(c.clients.errors)
+}
+
+// Sent returns how often clients were sent an error code.
+func (c *Cluster) Sent(err *kerr.Error) (count int) {
+	for _, e := range c.Errors() {
+		if e.Err.Code == err.Code {
+			count += e.Count
+		}
+	}
+	return count
+}

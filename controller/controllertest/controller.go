@@ -1,0 +1,161 @@
+package controllertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync/atomic"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+// Controller is one voter of the quorum, running or not.
+type Controller struct {
+	c      *Cluster
+	id     metadata.NodeID
+	addr   string
+	turn   turn
+	memory raftlog.Memory
+	node   atomic.Pointer[controller.Node]
+}
+
+// turn lets one caller at a time start or stop a node. Unlike a mutex, it lets a virtual clock run.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(do func()) {
+	t <- struct{}{}
+	defer func() { <-t }()
+	do()
+}
+
+// Controller returns the one with an id, from 1001 on. If there is none it fails, and returns nil.
+func (c *Cluster) Controller(id metadata.NodeID) *Controller {
+	c.helper()()
+	if at := int(id) - firstController; at >= 0 && at < len(c.controllers) {
+		return c.controllers[at]
+	}
+	c.must(fmt.Errorf("there is no controller %d: their ids are %d to %d", id, firstController, firstController+len(c.controllers)-1))
+	return nil
+}
+
+// ActiveController waits for an election if one is due. If there is no quorum it fails, and returns nil.
+func (c *Cluster) ActiveController() (active *Controller) {
+	c.helper()()
+	if c.must(c.await("an active controller", func() (obstacle string) { active, obstacle = c.quorum(); return obstacle })) && active == nil {
+		c.must(c.withTimeline(errors.New("no controller is active, or can become so: restart or reconnect a majority")))
+	}
+	return active
+}
+
+// ID returns the node id.
+func (k *Controller) ID() metadata.NodeID { return k.id }
+
+// Addr returns the host:port, which a restart keeps.
+func (k *Controller) Addr() string { return k.addr }
+
+// Node returns nil while the controller is not running.
+func (k *Controller) Node() *controller.Node { return k.node.Load() }
+
+func (k *Controller) start() error {
+	c := k.c
+	if c.running.Err() != nil {
+		return context.Cause(c.running)
+	}
+	voters := map[metadata.NodeID]string{}
+	for _, each := range c.controllers {
+		voters[each.id] = each.addr
+	}
+	config := controller.Config{
+		NodeID: k.id, ClusterID: clusterID, Memory: &k.memory, Voters: maps.Clone(voters), SessionTimeout: c.options.SessionTimeout, Logger: c.options.Logger,
+	}
+	if c.options.Controller != nil {
+		c.options.Controller(&config)
+	}
+	if config.NodeID != k.id || config.ClusterID != clusterID || config.Memory != &k.memory || !maps.Equal(config.Voters, voters) || config.Listener != nil || config.Dial != nil {
+		return errors.New("Options.Controller has changed NodeID, ClusterID, Memory, Voters, Listener or Dial: leave those to the cluster")
+	}
+	listener, err := c.network.listen(k.addr)
+	if err != nil {
+		return err
+	}
+	config.Listener, config.Dial = listener, c.network.Dialer(string(hostOf(k.id)))
+	node, err := controller.Open(config)
+	if err != nil {
+		return fmt.Errorf("starting controller %d: %w", k.id, err)
+	}
+	k.node.Store(node)
+	c.tasks.Go(func() {
+		for _, err := range node.Client().Watch(context.Background()) {
+			if c.history.read(node); err != nil && !errors.Is(err, controller.ErrClosed) {
+				c.violate(fmt.Errorf("controller %d has stopped by itself: %w", k.id, err))
+			}
+		}
+	})
+	return nil
+}
+
+func (k *Controller) end(how func(*controller.Node) error) {
+	if node := k.node.Swap(nil); node != nil {
+		_ = how(node) // its watcher reports a failure
+	}
+}
+
+// Kill stops the controller as a crash would. Restart undoes it.
+func (k *Controller) Kill() {
+	k.c.notef("controller %d is killed", k.id)
+	k.turn.take(func() { k.end((*controller.Node).Kill) })
+}
+
+// Stop is a clean shutdown, in which an active controller hands over. Restart undoes it.
+func (k *Controller) Stop() {
+	k.c.notef("controller %d is stopped", k.id)
+	k.turn.take(func() { k.end((*controller.Node).Close) })
+}
+
+// Restart starts the controller from what it has stored, after a Stop if it is running.
+func (k *Controller) Restart() {
+	k.c.helper()()
+	k.c.notef("controller %d is restarted", k.id)
+	var err error
+	k.turn.take(func() {
+		k.end((*controller.Node).Close)
+		err = k.start()
+	})
+	k.c.must(err)
+}
+
+// Isolate cuts all the controller's links, in silence.
+func (k *Controller) Isolate() *Fault {
+	return k.c.inject(&Fault{name: fmt.Sprintf("controller %d is isolated", k.id), isolates: hostOf(k.id)})
+}
+
+// MakeActive has the active controller hand over to this one, and waits until it has.
+func (k *Controller) MakeActive() {
+	c := k.c
+	c.helper()()
+	if k.Node() == nil {
+		c.must(fmt.Errorf("controller %d is not running: restart it first", k.id))
+		return
+	}
+	c.notef("controller %d is made active", k.id)
+	c.must(c.await(fmt.Sprintf("controller %d to become active", k.id), func() string {
+		switch active, _ := c.quorum(); active {
+		case k:
+			return ""
+		case nil:
+			return "there is no active controller to hand over"
+		default:
+			ctx, cancel := context.WithTimeout(c.running, healthyRoundTrip)
+			defer cancel()
+			if node := active.Node(); node != nil {
+				_ = node.HandOver(ctx, k.id) // the next look tells
+			}
+			return fmt.Sprintf("controller %d still is", active.id)
+		}
+	}))
+}

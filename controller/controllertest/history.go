@@ -1,0 +1,155 @@
+package controllertest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/broker"
+	"github.com/gokraft/gokraft/controller/controllertest/internal/audit"
+	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+const (
+	keptEvents = 10_000
+	// shownItems is how many partitions of a batch, or records of a loss, the timeline spells out.
+	shownItems = 20
+)
+
+// history stands outside the nodes and outlives them. It replays the metadata log for itself,
+// hears from the brokers, and checks each step.
+type history struct {
+	began   time.Time
+	violate func(error)
+
+	mu         sync.Mutex
+	image      *metadata.Image
+	events     Timeline
+	elections  []controller.Election
+	audit      audit.Audit
+	lost       map[controller.TopicPartition][]Record
+	violations []error
+}
+
+func newHistory(violate func(error)) *history {
+	return &history{began: time.Now(), violate: violate, image: new(metadata.Image), lost: map[controller.TopicPartition][]Record{}}
+}
+
+// update reports violations once it has let go of the lock, since they come with the timeline.
+func (h *history) update(change func()) {
+	h.mu.Lock()
+	change()
+	for _, loss := range h.audit.Judge(h.image.NextOffset()) {
+		h.noteLoss(loss)
+	}
+	violations := h.violations
+	h.violations = nil
+	h.mu.Unlock()
+	if len(violations) > 0 {
+		h.violate(errors.Join(violations...))
+	}
+}
+
+func (h *history) add(kind EventKind, text string) {
+	if len(h.events) >= 2*keptEvents {
+		h.events = slices.Clone(h.events[keptEvents:])
+	}
+	h.events = append(h.events, Event{time.Since(h.began), kind, text})
+}
+
+func (h *history) note(kind EventKind, text string) { h.update(func() { h.add(kind, text) }) }
+
+func (h *history) timeline() (events Timeline) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.events)
+}
+
+func (h *history) read(node *controller.Node) {
+	h.update(func() {
+		newest := node.Image()
+		if newest.NextOffset() <= h.image.NextOffset() {
+			return
+		}
+		for decision, err := range node.Decisions(h.image.NextOffset(), newest.NextOffset()) {
+			if errors.Is(err, controller.ErrCompacted) && node.Active() {
+				h.add(BatchEvent, fmt.Sprintf("offsets %d to %d went into a snapshot before they were read", h.image.NextOffset(), newest.NextOffset()-1))
+				h.audit.Blind(newest.NextOffset())
+				h.image = newest
+			}
+			if err != nil { // another node will have it
+				return
+			}
+			h.apply(decision)
+		}
+	})
+}
+
+func (h *history) apply(decision controller.Decision) {
+	builder := metadata.NewBuilder(h.image)
+	if err := builder.Apply(decision.Batch); err != nil {
+		h.violations = append(h.violations, fmt.Errorf("the batch at offset %d does not follow from those before it: %w", decision.BaseOffset, err))
+		return
+	}
+	delta := metadata.Delta{Before: h.image, After: builder.Image()}
+	h.image, h.elections = delta.After, append(h.elections, decision.Elections...)
+	h.add(BatchEvent, fmt.Sprintf("offset %d: %s", decision.BaseOffset, decision.Cause))
+	for i, e := range decision.Elections {
+		if p, _ := h.image.Partition(e.Topic, e.Partition); e.AtRisk() {
+			h.audit.AtRisk(p, e.Risk, e.LeaderEpoch)
+		}
+		if i < shownItems || e.AtRisk() {
+			h.add(ElectionEvent, e.String())
+		}
+	}
+	changed := 0
+	for change := range delta.Partitions() {
+		if err := audit.CheckChange(change, h.image); err != nil {
+			h.violations = append(h.violations, err)
+		}
+		if p := change.After.Value; !change.After.Set {
+			h.audit.Forget(change.Before.Value)
+		} else if changed++; changed <= shownItems {
+			h.add(ChangeEvent, fmt.Sprintf("%s: leader %d in epoch %d, replicas %v, isr %v, elr %v", p.Name(), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.ELR))
+		}
+	}
+	if changed > shownItems {
+		h.add(ChangeEvent, fmt.Sprintf("and %d more partitions", changed-shownItems))
+	}
+}
+
+func (h *history) noteLoss(loss audit.Loss) {
+	p, records := loss.Partition, recordsOf(loss.Batches)
+	var shown []string
+	for _, r := range records[:min(len(records), shownItems)] {
+		shown = append(shown, fmt.Sprintf("%d %.40q", r.Offset, r.Value))
+	}
+	if len(records) > shownItems {
+		shown = append(shown, fmt.Sprintf("and so on up to %d", records[len(records)-1].Offset))
+	}
+	text := fmt.Sprintf("%s has lost %d acknowledged records, which leader %d lacks: %s", p.Name(), len(records), p.Leader, strings.Join(shown, ", "))
+	name := controller.TopicPartition{Topic: p.Topic, Partition: p.ID}
+	h.lost[name] = append(h.lost[name], records...)
+	if h.add(LossEvent, text); !loss.Reported {
+		h.violations = append(h.violations, fmt.Errorf("%s, and the controller had not reported it at risk", text))
+	}
+}
+
+// Leads implements simbroker.Witness.
+func (h *history) Leads(role broker.Role, log simbroker.Contents) {
+	h.update(func() { h.audit.Leads(role, log) })
+}
+
+// Acknowledged implements simbroker.Witness.
+func (h *history) Acknowledged(p metadata.Partition, batch *simbroker.Batch, logStart isr.LogOffset) {
+	h.update(func() { h.audit.Acknowledged(p, batch, logStart, h.image.NextOffset()) })
+}
+
+// Note implements simbroker.Witness.
+func (h *history) Note(text string) { h.note(BrokerEvent, text) }

@@ -1,0 +1,107 @@
+// Package loopback gives a listener on a simulated network a real port.
+package loopback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+)
+
+// Port is a loopback port that refuses connections unless it is being forwarded.
+type Port struct {
+	addr string
+	// held is a connection to the port itself. It keeps the system from handing the port to
+	// another test while nothing listens there.
+	held []net.Conn
+}
+
+// Reserve takes a port, or any free one for 0.
+func Reserve(number int) (*Port, error) {
+	ctx := context.Background()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", number))
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	near, err := new(net.Dialer).DialContext(ctx, "tcp", listener.Addr().String())
+	if err != nil {
+		return nil, err
+	}
+	for {
+		far, err := listener.Accept()
+		if err != nil {
+			return nil, errors.Join(err, near.Close())
+		}
+		if far.RemoteAddr().String() == near.LocalAddr().String() {
+			return &Port{listener.Addr().String(), []net.Conn{near, far}}, nil
+		}
+		_ = far.Close() // a client that was waiting for this port
+	}
+}
+
+// Addr returns the host:port.
+func (p *Port) Addr() string { return p.addr }
+
+// Release gives the port up.
+func (p *Port) Release() {
+	for _, conn := range p.held {
+		_ = conn.Close()
+	}
+}
+
+// DialFunc opens a connection on the simulated network.
+type DialFunc func(ctx context.Context, network, addr string) (net.Conn, error)
+
+// Forward leads the port's connections to a simulated listener of the same address, which it takes
+// over. Closing the result closes that listener, the port and those connections.
+func (p *Port) Forward(simulated net.Listener, dial DialFunc) (net.Listener, error) {
+	outside, err := new(net.ListenConfig).Listen(context.Background(), "tcp", p.addr)
+	if err != nil {
+		return nil, errors.Join(err, simulated.Close())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	f := &forwarder{Listener: simulated, outside: outside, cancel: cancel}
+	f.tasks.Go(func() {
+		for ctx.Err() == nil {
+			if conn, err := outside.Accept(); err == nil {
+				f.tasks.Go(func() { f.join(ctx, conn, dial) })
+			}
+		}
+	})
+	return f, nil
+}
+
+type forwarder struct {
+	net.Listener
+	outside net.Listener
+	cancel  context.CancelFunc
+	tasks   sync.WaitGroup
+}
+
+func (f *forwarder) join(ctx context.Context, client net.Conn, dial DialFunc) {
+	defer client.Close()
+	server, err := dial(ctx, "tcp", f.Addr().String())
+	if err != nil {
+		return
+	}
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	for _, way := range [][2]net.Conn{{client, server}, {server, client}} {
+		f.tasks.Go(func() {
+			_, _ = io.Copy(way[0], way[1])
+			end()
+		})
+	}
+	<-ctx.Done()
+	_ = server.Close()
+}
+
+func (f *forwarder) Close() error {
+	f.cancel()
+	_ = f.outside.Close()
+	f.tasks.Wait()
+	return f.Listener.Close()
+}

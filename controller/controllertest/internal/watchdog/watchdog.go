@@ -1,0 +1,102 @@
+// Package watchdog explains a frozen virtual clock. testing/synctest moves its clock only while
+// every goroutine waits on something of its own, and says nothing when one waits on a mutex or a socket.
+package watchdog
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// patience is how many real seconds the clock may stand still.
+const patience = 5
+
+// Bubble returns the name of the caller's synctest bubble. Go has no call for that, but prints it in a stack's first line.
+func Bubble() (name string, inside bool) {
+	stack := make([]byte, 256)
+	header, _, _ := strings.Cut(string(stack[:runtime.Stack(stack, false)]), "\n")
+	name = regexp.MustCompile(`synctest bubble \d+\b`).FindString(header)
+	return name, name != ""
+}
+
+// Dog watches one bubble, from outside it.
+type Dog struct {
+	bubble  string
+	ticks   atomic.Int64
+	stopped atomic.Bool
+}
+
+// Start is called inside the bubble, where every new goroutine and timer is virtual. The garbage
+// collector's clean-ups are the one thing that it can start which runs in real time.
+func Start(bubble string) *Dog {
+	d := &Dog{bubble: bubble}
+	runtime.AddCleanup(new([64]byte), func(d *Dog) { d.look(-1, 0) }, d)
+	runtime.GC()
+	return d
+}
+
+// Tick says that the virtual clock has moved.
+func (d *Dog) Tick() { d.ticks.Add(1) }
+
+// Stop ends the watch.
+func (d *Dog) Stop() { d.stopped.Store(true) }
+
+func (d *Dog) look(lastTicks int64, stillFor int) {
+	ticks := d.ticks.Load()
+	if stillFor++; ticks != lastTicks {
+		stillFor = 0
+	}
+	if d.stopped.Load() || (stillFor > 0 && stillFor%patience == 0 && d.diagnose()) {
+		return
+	}
+	time.AfterFunc(time.Second, func() { d.look(ticks, stillFor) })
+}
+
+// diagnose reports whether it has found the cause. A bubble that is merely busy has none.
+func (d *Dog) diagnose() bool {
+	var mutex, socket bool
+	for _, stack := range stacks(d.bubble) {
+		header, _, _ := strings.Cut(stack, d.bubble)
+		_, state, _ := strings.Cut(header, "[")
+		switch {
+		case strings.HasPrefix(state, "run"), strings.HasPrefix(state, "syscall"), strings.HasPrefix(state, "GC"):
+			return false
+		case strings.Contains(state, "Mutex"):
+			mutex = true
+		case strings.HasPrefix(state, "IO wait"):
+			socket = true
+		}
+	}
+	if socket { // it may yet be answered
+		fmt.Fprintln(os.Stderr, "controllertest: the virtual clock stands still while a goroutine waits on a real socket: dial with Cluster.Dial, or use Options.TCP without synctest")
+	} else if mutex {
+		Abort(d.bubble, "the virtual clock is frozen, because a goroutine waits on a sync.Mutex whose holder waits for time to pass. "+
+			"With franz-go, run go test -tags synctests. With another client, use Options.TCP without synctest")
+	}
+	return socket
+}
+
+func stacks(bubble string) (found []string) {
+	all := make([]byte, 16<<20)
+	inside := regexp.MustCompile(`^.*` + bubble + `\b`)
+	for stack := range strings.SplitSeq(string(all[:runtime.Stack(all, true)]), "\n\n") {
+		if inside.MatchString(stack) {
+			found = append(found, stack)
+		}
+	}
+	return found
+}
+
+// Abort ends the process, after showing where the test and any waiters on a mutex are.
+func Abort(bubble, why string) {
+	for _, stack := range stacks(bubble) {
+		if strings.Contains(stack, "Mutex") || strings.Contains(stack, "testing.tRunner") {
+			fmt.Fprintf(os.Stderr, "%s\n\n", stack)
+		}
+	}
+	panic("controllertest: " + why)
+}

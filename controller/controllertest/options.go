@@ -1,0 +1,89 @@
+package controllertest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/gokraft/gokraft/controller"
+)
+
+// Options describes a cluster. The zero value is three controllers and three brokers with Kafka's timeouts.
+type Options struct {
+	// Controllers have the ids 1001, 1002 and so on. Brokers have 1, 2 and so on.
+	Controllers, Brokers int
+	// Racks are dealt out to the brokers in turn.
+	Racks []string
+	// LogDirs is how many each broker has. Partition n of a topic goes to directory n modulo LogDirs. The default is 1.
+	LogDirs int
+	// AutoCreateTopics creates a topic when a client asks about it.
+	AutoCreateTopics bool
+
+	// TCP puts every node on a loopback port, for clients that cannot run under synctest.
+	TCP bool
+	// Port is that of broker 1, and the others follow. The default is any free ones.
+	Port int
+
+	// SessionTimeout is how long a broker may be silent before it is fenced. The default is 9 s.
+	SessionTimeout time.Duration
+	// MaxReplicaLag is how long a follower may stay behind and still be in sync. The default is 30 s.
+	MaxReplicaLag time.Duration
+	// GroupJoinDelay is how long a new consumer group waits for more members. The default is 3 s.
+	GroupJoinDelay time.Duration
+	// RetentionInterval is how often old records are deleted. The default is 5 min.
+	RetentionInterval time.Duration
+	// Controller may change each controller's other settings. Its identity, storage and network are the cluster's to set.
+	Controller func(*controller.Config)
+
+	// Service runs in place of each simulated broker. It should start a broker.Agent from what the
+	// Host gives it, and shut down when ctx ends. Any error before that fails the test.
+	Service func(ctx context.Context, host Host) error
+
+	// WaitTimeout bounds Settle, Eventually and the other waits. The default is 10 min of virtual time, or 2 min of real.
+	WaitTimeout time.Duration
+	// Budget is the virtual time after which a test counts as blocked for good. The default is 30 min.
+	Budget time.Duration
+	// Logger gets the nodes' own logs. The default is silence.
+	Logger *slog.Logger
+}
+
+func (o Options) withDefaults(virtual bool) (Options, error) {
+	switch simulated := o.LogDirs != 0 || o.AutoCreateTopics || o.MaxReplicaLag != 0 || o.GroupJoinDelay != 0 || o.RetentionInterval != 0; {
+	case min(o.Controllers, o.Brokers, o.LogDirs) < 0 || o.Brokers >= firstController:
+		return o, fmt.Errorf("it asks for %d controllers, %d brokers and %d log directories: use 1 to 1000, or 0 for the default", o.Controllers, o.Brokers, o.LogDirs)
+	case o.TCP && virtual:
+		return o, errors.New("TCP is set inside synctest.Test, where a real socket would freeze the clock: use one or the other")
+	case o.Port != 0 && !o.TCP:
+		return o, errors.New("a Port is given without TCP: set that too")
+	case o.Port < 0 || o.Port+cmp.Or(o.Brokers, 3)-1 > math.MaxUint16:
+		return o, fmt.Errorf("the brokers' ports would begin at %d: keep them all between 1 and 65535", o.Port)
+	case o.Budget != 0 && !virtual:
+		return o, errors.New("a Budget is given outside synctest.Test, where there is no virtual time: use go test -timeout")
+	case o.Service != nil && simulated:
+		return o, errors.New("LogDirs, AutoCreateTopics, MaxReplicaLag, GroupJoinDelay and RetentionInterval are for simulated brokers: with a Service, set them in it")
+	}
+	o.Controllers, o.Brokers, o.LogDirs = cmp.Or(o.Controllers, 3), cmp.Or(o.Brokers, 3), cmp.Or(o.LogDirs, 1)
+	wait := 2 * time.Minute
+	if virtual {
+		wait = 10 * time.Minute
+	}
+	return o, errors.Join(
+		orDefault("SessionTimeout", &o.SessionTimeout, 9*time.Second),
+		orDefault("MaxReplicaLag", &o.MaxReplicaLag, 30*time.Second),
+		orDefault("GroupJoinDelay", &o.GroupJoinDelay, 3*time.Second),
+		orDefault("RetentionInterval", &o.RetentionInterval, 5*time.Minute),
+		orDefault("WaitTimeout", &o.WaitTimeout, wait),
+		orDefault("Budget", &o.Budget, 30*time.Minute),
+	)
+}
+
+func orDefault(name string, value *time.Duration, fallback time.Duration) error {
+	if *value = cmp.Or(*value, fallback); *value < time.Millisecond {
+		return fmt.Errorf("%s is %v: use at least 1ms, or 0 for the default of %v", name, *value, fallback)
+	}
+	return nil
+}

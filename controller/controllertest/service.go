@@ -1,0 +1,101 @@
+package controllertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/broker"
+)
+
+// Host is what one run of an [Options.Service] gets. All of it suffers the cluster's faults, and is closed when the run ends.
+type Host struct {
+	// Config has the broker's ID, Addr, Rack, Dir and Logger. The service may keep its own files in Dir.
+	Config broker.Config
+	// Client is for broker.Start.
+	Client *controller.Client
+	// Listener is at Config.Addr.
+	Listener net.Listener
+	// Dial reaches the other brokers.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+}
+
+// service is one run of the user's function.
+type service struct {
+	broker *Broker
+	host   Host
+	// wanted ends when the run is asked to, and plugged when it loses its network.
+	wanted, plugged context.Context
+	end, unplug     context.CancelFunc
+	returned        chan struct{}
+}
+
+func (b *Broker) startService(host Host) (_ *service, err error) {
+	if host.Listener, err = b.c.network.listen(b.addr); err != nil {
+		return nil, errors.Join(err, host.Client.Close())
+	}
+	s := &service{broker: b, host: host, returned: make(chan struct{})}
+	s.wanted, s.end = context.WithCancel(context.Background())
+	s.plugged, s.unplug = context.WithCancel(context.Background())
+	host.Dial = s.dial
+	go func() {
+		defer close(s.returned)
+		if err := b.c.options.Service(s.wanted, host); err != nil && s.wanted.Err() == nil && s.plugged.Err() == nil {
+			b.c.report(b.c.withTimeline(fmt.Errorf("the service of broker %d has failed: %w", b.id, err)))
+		}
+		s.disconnect()
+	}()
+	return s, nil
+}
+
+func (s *service) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	if s.plugged.Err() != nil {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: net.ErrClosed}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.plugged, cancel)()
+	return s.host.Dial(ctx, network, addr)
+}
+
+func (s *service) disconnect() {
+	s.unplug()
+	_ = s.host.Client.Close()
+	_ = s.host.Listener.Close()
+	s.broker.c.network.HangUp(string(hostOf(s.broker.id)))
+}
+
+// Kill cannot stop a goroutine. It takes the network away first, so that nobody hears of the
+// shutdown that follows, and then takes back the mark of a clean stop.
+func (s *service) Kill() {
+	if s.Err() != nil {
+		return
+	}
+	s.disconnect()
+	s.end()
+	<-s.returned
+	s.broker.c.report(os.RemoveAll(filepath.Join(s.host.Config.Dir, ".kafka_cleanshutdown")))
+}
+
+func (s *service) Stop(ctx context.Context) error {
+	s.end()
+	select {
+	case <-s.returned:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("the service has not returned: %w", context.Cause(ctx))
+	}
+}
+
+func (s *service) Err() error {
+	select {
+	case <-s.returned:
+		return controller.ErrClosed
+	default:
+		return nil
+	}
+}
