@@ -20,6 +20,7 @@ const (
 // rootCommand lists the commands. Each has a file of its own, and does its work in RunE.
 func rootCommand() *cobra.Command {
 	return parent("gokraft", "Run and administer a Kafka-style metadata quorum",
+		devCommand(),
 		versionCommand(),
 	)
 }

@@ -31,6 +31,7 @@ type history struct {
 	mu         sync.Mutex
 	image      *metadata.Image
 	events     Timeline
+	count      int
 	elections  []controller.Election
 	audit      audit.Audit
 	lost       map[controller.TopicPartition][]Record
@@ -60,7 +61,8 @@ func (h *history) add(kind EventKind, text string) {
 	if len(h.events) >= 2*keptEvents {
 		h.events = slices.Clone(h.events[keptEvents:])
 	}
-	h.events = append(h.events, Event{time.Since(h.began), kind, text})
+	h.events = append(h.events, Event{h.count, time.Since(h.began), kind, text})
+	h.count++
 }
 
 func (h *history) note(kind EventKind, text string) { h.update(func() { h.add(kind, text) }) }

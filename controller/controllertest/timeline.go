@@ -25,6 +25,8 @@ const (
 
 // Event is one line of a timeline. Its wording may change between releases.
 type Event struct {
+	// Number counts the events, from 0.
+	Number int
 	// At is the time since the cluster was started.
 	At   time.Duration
 	Kind EventKind
@@ -33,6 +35,14 @@ type Event struct {
 
 // Timeline is what has happened to a cluster, oldest first.
 type Timeline []Event
+
+// From returns the events from a Number on.
+func (t Timeline) From(number int) Timeline {
+	if len(t) == 0 {
+		return t
+	}
+	return t[min(max(number-t[0].Number, 0), len(t)):]
+}
 
 func (t Timeline) String() string {
 	var text strings.Builder

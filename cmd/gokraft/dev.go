@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/dev"
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/controllertest"
+)
+
+func devCommand() *cobra.Command {
+	options := controllertest.Options{TCP: true, AutoCreateTopics: true, GroupJoinDelay: time.Millisecond}
+	cmd := &cobra.Command{Use: "dev", Short: "Run a whole cluster on loopback, with its records in memory", Args: cobra.NoArgs}
+	cmd.Flags().IntVar(&options.Brokers, "brokers", 3, "how many brokers")
+	cmd.Flags().IntVar(&options.Controllers, "controllers", 3, "how many controllers")
+	cmd.PersistentFlags().IntVar(&options.Port, "port", 9092, "the port of broker 1; the others follow")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if min(options.Brokers, options.Controllers, options.Port) < 1 {
+			return errors.New("--brokers, --controllers and --port must each be at least 1")
+		}
+		return runDev(cmd.Context(), options, cmd.OutOrStdout())
+	}
+	cmd.AddCommand(
+		devOrderCommand("kill", "Kill a broker or controller of a running dev cluster", &options.Port),
+		devOrderCommand("restart", "Start it again, after a clean stop if it is running", &options.Port),
+	)
+	return cmd
+}
+
+func devOrderCommand(verb, summary string, port *int) *cobra.Command {
+	return &cobra.Command{Use: verb + " ID", Short: summary, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		id, err := strconv.ParseInt(args[0], 10, 32)
+		if err != nil {
+			return fmt.Errorf("%q is no node's id: brokers count from 1, and controllers from 1001", args[0])
+		}
+		if err := dev.Send(cmd.Context(), *port, dev.Order{Verb: verb, Node: int32(id)}); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Node %d is %sed.\n", id, verb)
+		return err
+	}}
+}
+
+func runDev(ctx context.Context, options controllertest.Options, out io.Writer) (err error) {
+	replicas := min(options.Brokers, 3)
+	options.Controller = func(config *controller.Config) { config.DefaultReplicationFactor = replicas }
+	cluster, err := controllertest.Start(options)
+	if err != nil {
+		return fmt.Errorf("%w; if a port is taken, choose others with --port", err)
+	}
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer func() { err = errors.Join(err, cluster.Close()) }()
+	control, err := dev.Listen(ctx, options.Port)
+	if err != nil {
+		return err
+	}
+	defer control.Close()
+	operator := dev.NewOperator(cluster)
+	tasks.Go(func() { dev.Serve(control, operator.Obey) })
+
+	next := len(cluster.Timeline())
+	fmt.Fprintf(out, "Brokers, from id 1:         %s\n", strings.Join(cluster.Addrs(), ","))
+	fmt.Fprintf(out, "Controllers, from id 1001:  %s\n", strings.Join(cluster.ControllerAddrs(), ","))
+	fmt.Fprintf(out, "Topics are created on demand, with %d replicas. Records live in memory, and are gone when this stops.\n", replicas)
+	fmt.Fprintf(out, "Ready. In another terminal, try: gokraft dev kill 1 --port %d\n", options.Port)
+	for tick := time.Tick(100 * time.Millisecond); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick:
+		}
+		for _, event := range cluster.Timeline().From(next) {
+			event.Text, next = output.Escape(event.Text), event.Number+1
+			fmt.Fprint(out, controllertest.Timeline{event})
+		}
+		if err := operator.Failures(); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// background is a command that runs until the test ends.
+type background struct {
+	t      *testing.T
+	lines  chan string
+	stderr strings.Builder
+	status int
+}
+
+func inBackground(t *testing.T, args ...string) *background {
+	ctx, interrupt := context.WithCancel(t.Context())
+	b := &background{t: t, lines: make(chan string, 10_000)}
+	reader, writer := io.Pipe()
+	go func() {
+		b.status = run(ctx, args, strings.NewReader(""), writer, &b.stderr)
+		_ = writer.Close()
+	}()
+	go func() {
+		defer close(b.lines)
+		for lines := bufio.NewScanner(reader); lines.Scan(); {
+			b.lines <- lines.Text()
+		}
+	}()
+	t.Cleanup(func() {
+		interrupt()
+		for range b.lines { //nolint:revive // until it has ended
+		}
+	})
+	return b
+}
+
+// next returns the next line that has a fragment, or nothing if the command ends first.
+func (b *background) next(fragment string) string {
+	for line := range b.lines {
+		if strings.Contains(line, fragment) {
+			return line
+		}
+	}
+	return ""
+}
+
+func (b *background) prints(fragment string) string {
+	b.t.Helper()
+	line := b.next(fragment)
+	if line == "" {
+		b.t.Fatalf("it ended with status %d before printing %q: %s", b.status, fragment, &b.stderr)
+	}
+	return line
+}
+
+// startDev needs ports in a row, which the system does not hand out. It tries some below those that it does.
+func startDev(t *testing.T, args ...string) (cluster *background, port string) {
+	home, err := os.MkdirTemp("", "home") // t.TempDir is too long for a socket's name
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CACHE_HOME", home)
+	for {
+		port = strconv.Itoa(20_000 + rand.IntN(10_000))
+		if cluster = inBackground(t, append([]string{"dev", "--port", port}, args...)...); cluster.next("127.0.0.1:"+port) != "" {
+			return cluster, port
+		} else if !strings.Contains(cluster.stderr.String(), "has no port") {
+			t.Fatal(&cluster.stderr)
+		}
+	}
+}
+
+func TestDev(t *testing.T) {
+	cluster, port := startDev(t)
+	cluster.prints("Records live in memory")
+	cluster.prints("Ready")
+	client, err := kgo.NewClient(kgo.SeedBrokers("127.0.0.1:"+port), kgo.AllowAutoTopicCreation())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	if err := client.ProduceSync(t.Context(), &kgo.Record{Topic: "orders"}).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+	cluster.prints(`create topic "orders"`)
+
+	gokraft(t, "dev", "restart", "2", "--port", port).succeeds("Node 2 is restarted")
+	cluster.prints("broker 2 shut down")
+	gokraft(t, "dev", "kill", "1002", "--port", port).succeeds("Node 1002 is killed")
+	cluster.prints("controller 1002 is killed")
+
+	gokraft(t, "dev", "kill", "7", "--port", port).fails(exitFailed, "the ids are [1 2 3 1001 1002 1003]")
+	gokraft(t, "dev", "kill", "one", "--port", port).fails(exitFailed, "brokers count from 1")
+	gokraft(t, "dev", "kill", "1").fails(exitFailed, "on port 9092", "give its --port")
+	gokraft(t, "dev", "--port", port).fails(exitFailed, "choose others with --port")
+	gokraft(t, "dev", "--brokers", "0").fails(exitFailed, "at least 1")
+	gokraft(t, "dev", "kill", "1", "--port", port).succeeds()
+}

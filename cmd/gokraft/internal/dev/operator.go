@@ -1,0 +1,55 @@
+package dev
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/gokraft/gokraft/controller/controllertest"
+)
+
+// Operator carries out orders on a cluster, one at a time.
+type Operator struct {
+	cluster *controllertest.Cluster
+	mu      sync.Mutex
+}
+
+// NewOperator takes a cluster that was started without a test.
+func NewOperator(cluster *controllertest.Cluster) *Operator { return &Operator{cluster: cluster} }
+
+// Obey does not wait for the consequences.
+func (o *Operator) Obey(order Order) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	verbs, err := o.verbs(order.Node)
+	if err != nil {
+		return err
+	}
+	do := verbs[order.Verb]
+	if do == nil {
+		return fmt.Errorf("%q cannot be done to node %d", order.Verb, order.Node)
+	}
+	do()
+	return o.cluster.Err()
+}
+
+func (o *Operator) verbs(id int32) (map[string]func(), error) {
+	var ids []int32
+	for _, b := range o.cluster.Brokers() {
+		if ids = append(ids, b.ID()); b.ID() == id {
+			return map[string]func(){"kill": b.Kill, "restart": b.Restart}, nil
+		}
+	}
+	for _, k := range o.cluster.Controllers() {
+		if ids = append(ids, k.ID()); k.ID() == id {
+			return map[string]func(){"kill": k.Kill, "restart": k.Restart}, nil
+		}
+	}
+	return nil, fmt.Errorf("there is no node %d: the ids are %v", id, ids)
+}
+
+// Failures returns what has gone wrong in the cluster, other than through an order.
+func (o *Operator) Failures() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.cluster.Err()
+}
