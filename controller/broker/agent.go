@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -42,6 +44,15 @@ func Start(ctx context.Context, client *controller.Client, config Config) (*Agen
 	if err != nil {
 		return nil, fmt.Errorf("invalid configuration: %w", err)
 	}
+	for {
+		// A registration that a dead process had sent may arrive after ours. If the other is alive, the next try waits for it.
+		if a, err := start(ctx, client, config, endpoint); !errors.Is(err, errReplaced) || ctx.Err() != nil {
+			return a, err
+		}
+	}
+}
+
+func start(ctx context.Context, client *controller.Client, config Config, endpoint metadata.Endpoint) (_ *Agent, err error) {
 	a := &Agent{
 		config: config, client: client, epoch: metadata.NoBrokerEpoch,
 		leaving: make(chan struct{}), left: make(chan struct{}), stopped: make(chan struct{}),
@@ -73,7 +84,9 @@ func (a *Agent) join(ctx context.Context, endpoint metadata.Endpoint) error {
 	if _, err := a.view.await(ctx, func(s *sight) bool { return s.image.NextOffset() > 0 }); err != nil {
 		return fmt.Errorf("catching up: %w", err)
 	}
-	if err := a.adoptReplicas(ctx); err != nil {
+	if err := a.adoptReplicas(ctx); errors.Is(err, kerr.StaleBrokerEpoch) {
+		return a.errReplaced()
+	} else if err != nil {
 		return fmt.Errorf("moving its replicas to a new directory: %w", err)
 	}
 	a.tasks.Go(func() { a.fail(a.sendHeartbeats()) })
@@ -105,8 +118,10 @@ func (a *Agent) watch() error {
 	return nil
 }
 
+var errReplaced = errors.New("has been unregistered, or another process has registered under its id")
+
 func (a *Agent) errReplaced() error {
-	return fmt.Errorf("broker %d has been unregistered, or another process has registered under its id: start it again if it should run", a.config.ID)
+	return fmt.Errorf("broker %d %w: start it again if it should run", a.config.ID, errReplaced)
 }
 
 func (a *Agent) fail(cause error) {

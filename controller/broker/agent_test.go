@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/broker"
@@ -441,6 +442,32 @@ func TestAFailedStartKeepsACleanStopClean(t *testing.T) {
 		q.Broker(101)
 		if elections := q.Elections(1); len(elections) != 2 || elections[1].AtRisk() {
 			q.Errorf("%v", elections)
+		}
+	})
+}
+
+func TestALateRegistrationOfADeadProcessDoesNotKeepItsSuccessorOut(t *testing.T) {
+	quorumtest.Run(t, 1, func(q *quorum) {
+		q.StartAll()
+		q.Net.Delay("b101", "c1", 100*time.Millisecond)
+		var ghost sync.WaitGroup
+		defer ghost.Wait()
+		ghost.Go(func() {
+			q.Within(time.Minute, "a registration", func() bool { _, ok := q.Nodes[1].Image().Broker(101); return ok })
+			first, _ := q.Nodes[1].Image().Broker(101)
+			req := kmsg.NewPtrBrokerRegistrationRequest()
+			req.BrokerID, req.ClusterID, req.IncarnationID, req.LogDirs = 101, "test", [16]byte{1}, [][16]byte{first.Directories.At(0)}
+			req.Listeners = []kmsg.BrokerRegistrationRequestListener{{Name: "PLAINTEXT", Host: "b101", Port: 9092}}
+			for _, f := range first.Features() {
+				req.Features = append(req.Features, kmsg.BrokerRegistrationRequestFeature{Name: f.Name, MinSupportedVersion: int16(f.Min), MaxSupportedVersion: int16(f.Max)})
+			}
+			if _, err := q.Nodes[1].Client().Request(q.Ctx, req); err != nil {
+				q.Error(err)
+			}
+		})
+		agent := q.Broker(101)
+		if self, _ := q.Latest().Broker(101); self.Fenced || self.Epoch != agent.Epoch() {
+			q.Errorf("the agent has epoch %d, and the controller has %+v", agent.Epoch(), self)
 		}
 	})
 }

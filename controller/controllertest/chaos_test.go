@@ -53,6 +53,7 @@ func (s *storm) run() {
 	load, stop := context.WithCancel(s.Context())
 	defer stop()
 	var writers sync.WaitGroup
+	s.t.Cleanup(writers.Wait) // after a failure too
 	var acknowledged [stormPartitions][]*kgo.Record
 	for id := range acknowledged {
 		client := s.client(kgo.ProduceRequestTimeout(2*time.Second), kgo.RequestTimeoutOverhead(time.Second), kgo.MetadataMinAge(200*time.Millisecond))

@@ -13,8 +13,8 @@ func CheckChange(change metadata.Change[metadata.Partition], image *metadata.Ima
 	broken := ""
 	switch {
 	case !change.After.Set:
-	case p.ISR.Union(p.ELR).Minus(p.Replicas).Len() > 0:
-		broken = "its ISR or ELR holds a broker that is no replica"
+	case p.ISR.Minus(p.Replicas).Len() > 0: // Kafka does leave a replica that has moved away in the ELR
+		broken = "its ISR holds a broker that is no replica"
 	case p.ISR.Minus(p.ELR) != p.ISR:
 		broken = "a replica is in both its ISR and its ELR"
 	case p.Leader != metadata.NoLeader && !p.ISR.Contains(p.Leader):

@@ -157,6 +157,9 @@ func (b *Broker) open(agent *broker.Agent) {
 	if b.agent = agent; b.config.Disk.logs == nil {
 		b.config.Disk.logs = map[Key]*log{}
 	}
+	for dir := range b.failedDirs {
+		_ = agent.FailDirectory(b.dirs[dir]) // it is one of the agent's
+	}
 	for key := range b.config.Disk.logs {
 		topic, _ := agent.Image().TopicByID(key.Topic)
 		if p, _ := topic.Partition(key.ID); !p.Replicas.Contains(b.id) {
@@ -217,7 +220,7 @@ func (r *replica) refresh() {
 // chooseDir spreads partitions over the directories by their number, so that a test knows where each is.
 func (b *Broker) chooseDir(p metadata.Partition) int {
 	dir := int(p.ID) % len(b.dirs)
-	for b.failedDirs[dir] {
+	for b.failedDirs[dir] && len(b.failedDirs) < len(b.dirs) {
 		dir = (dir + 1) % len(b.dirs)
 	}
 	return dir
@@ -318,16 +321,15 @@ func (b *Broker) Stall(stalled bool) {
 func (b *Broker) FailDir(dir int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case dir < 0 || dir >= len(b.dirs):
+	if dir < 0 || dir >= len(b.dirs) {
 		return fmt.Errorf("broker %d has the log directories 0 to %d, not %d: raise Options.LogDirs", b.id, len(b.dirs)-1, dir)
-	case b.agent == nil:
-		return fmt.Errorf("broker %d is still starting: call Settle first", b.id)
 	}
 	if b.failedDirs[dir] = true; len(b.failedDirs) == len(b.dirs) {
 		b.die(errNoDirectory)
 	}
-	b.announce()
+	if b.announce(); b.agent == nil { // open will report it
+		return nil
+	}
 	return b.agent.FailDirectory(b.dirs[dir])
 }
 
