@@ -21,6 +21,14 @@ const (
 func rootCommand() *cobra.Command {
 	return parent("gokraft", "Run and administer a Kafka-style metadata quorum",
 		devCommand(),
+		topicsCommand(),
+		brokersCommand(),
+		configsCommand(),
+		electCommand(),
+		reassignCommand(),
+		quorumCommand(),
+		groupsCommand(),
+		checkCommand(),
 		versionCommand(),
 	)
 }

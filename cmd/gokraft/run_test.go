@@ -1,8 +1,11 @@
 package main
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 // result is what a user sees of one run of the program.
@@ -42,5 +45,33 @@ func (r result) ends(status int, text string, fragments []string) {
 		if !strings.Contains(text, fragment) {
 			r.t.Errorf("gokraft %q: no %q in:\n%s", r.args, fragment, text)
 		}
+	}
+}
+
+// prints checks for success and for exactly this output. The first line break is only for the test's layout.
+func (r result) prints(want string) {
+	r.t.Helper()
+	r.succeeds()
+	if diff := cmp.Diff(strings.TrimPrefix(want, "\n"), r.stdout); diff != "" {
+		r.t.Errorf("gokraft %q (-want +got):\n%s", r.args, diff)
+	}
+}
+
+// printsJSON checks for success and for exactly this value.
+func (r result) printsJSON(want string) {
+	r.t.Helper()
+	r.succeeds()
+	var wanted, got any
+	must(r.t, json.Unmarshal([]byte(want), &wanted))
+	must(r.t, json.Unmarshal([]byte(r.stdout), &got))
+	if diff := cmp.Diff(wanted, got); diff != "" {
+		r.t.Errorf("gokraft %q (-want +got):\n%s", r.args, diff)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

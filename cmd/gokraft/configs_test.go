@@ -1,0 +1,46 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestConfigs(t *testing.T) {
+	eitherWay(t, func(r *rig) {
+		r.run("topics create t").succeeds()
+		r.run("configs set --cluster log.retention.ms=1000").prints("Set log.retention.ms on the cluster.\n")
+		r.run("configs set --topic t retention.ms=2000 cleanup.policy=compact,delete --json").printsJSON(`{"set": ["cleanup.policy", "retention.ms"]}`)
+		r.run("configs set --topic t retention.ms=5 segment.ms=soon").fails(exitFailed, "INVALID_CONFIG", "segment.ms")
+		r.run("configs describe --topic t").prints(`
+NAME            VALUE           SOURCE
+cleanup.policy  compact,delete  topic
+retention.ms    2000            topic
+`)
+		r.run("configs delete --topic t retention.ms").prints("Deleted retention.ms from topic \"t\".\n")
+		r.run("configs describe --topic t retention.ms --json").printsJSON(`[{"name": "retention.ms", "value": "1000", "source": "cluster", "sensitive": false}]`)
+		r.run("configs describe --topic t --all").succeeds("segment.ms", "default")
+		r.run("configs describe --topic u").fails(exitFailed, `there is no topic "u"`)
+
+		r.run("configs set --broker 1 log.retention.ms=3000").succeeds()
+		r.run("configs describe --broker 1").succeeds("log.retention.ms  3000   broker")
+		r.run("configs describe --cluster log.retention.ms").succeeds("log.retention.ms  1000   cluster")
+	})
+}
+
+func TestAMisspeltConfigIsRefused(t *testing.T) {
+	eitherWay(t, func(r *rig) {
+		r.run("topics create t").succeeds()
+		r.run("configs set --topic t retention=1").fails(exitFailed, `"retention" is not a topic config`)
+		r.run("configs delete --topic t retention").fails(exitFailed, `has no config "retention"`)
+		r.run("configs describe --topic t retention").fails(exitFailed, `has no config "retention"`)
+		r.run("configs set --cluster retention.ms=1").fails(exitFailed, `has no config "retention.ms"`, "--force")
+
+		r.run("configs set --broker 2 plugin.token=hunter2 --force").succeeds()
+		r.run("configs describe --broker 2").succeeds("plugin.token  (hidden)  broker")
+		if shown := r.run("configs describe --broker 2 --all --json").stdout; strings.Contains(shown, "hunter2") {
+			r.Error("a secret is shown")
+		}
+		r.run("configs delete --broker 2 plugin.token").succeeds()
+		r.run("configs describe --broker 2 --json").printsJSON(`[]`)
+	})
+}

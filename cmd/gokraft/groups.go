@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
+	"github.com/gokraft/gokraft/controller/groups"
+)
+
+func groupsCommand() *cobra.Command {
+	return parent("groups", "List and describe consumer groups",
+		connected(&cobra.Command{Use: "list", Short: "List the groups", Args: takes(0, 0)}, listGroups),
+		connected(&cobra.Command{Use: "describe [GROUP...]", Short: "Show what each member subscribes to and is assigned"}, describeGroups),
+	)
+}
+
+// readGroups returns those that could be described, and an error for each of the others.
+func readGroups(ctx context.Context, s session) (found []groups.Group, failures []error) {
+	described, err := s.Groups(ctx, slices.Compact(slices.Sorted(slices.Values(s.args)))...)
+	if err != nil {
+		return nil, []error{err}
+	}
+	for _, group := range described {
+		switch gone := errors.Is(group.Err, kerr.GroupIDNotFound) || (group.Err == nil && group.State == "Dead"); {
+		case gone && len(s.args) == 0: // since it was listed
+		case gone:
+			failures = append(failures, fmt.Errorf("there is no group %q: see `gokraft groups list`", group.ID))
+		case group.Err != nil:
+			failures = append(failures, fmt.Errorf("describing group %q: %w", group.ID, group.Err))
+		default:
+			found = append(found, group)
+		}
+	}
+	return found, failures
+}
+
+// printGroups shows each group as view has it. One that cannot be described hides no other.
+func printGroups[View any](ctx context.Context, s session, view func(groups.Group) View, write func(output.Page, []View)) error {
+	found, failures := readGroups(ctx, s)
+	if len(found) == 0 && len(failures) > 0 {
+		return errors.Join(failures...)
+	}
+	views := []View{}
+	for _, group := range found {
+		views = append(views, view(group))
+	}
+	return errors.Join(append(failures, s.print(views, func(page output.Page) { write(page, views) }))...)
+}
+
+type groupSummary struct {
+	ID           string `json:"id"`
+	State        string `json:"state"`
+	ProtocolType string `json:"protocol_type"`
+	Protocol     string `json:"protocol"`
+	MemberCount  int    `json:"member_count"`
+}
+
+func summarizeGroup(g groups.Group) groupSummary {
+	return groupSummary{g.ID, g.State, g.ProtocolType, g.Protocol, len(g.Members)}
+}
+
+func listGroups(ctx context.Context, s session) error {
+	return printGroups(ctx, s, summarizeGroup, func(page output.Page, summaries []groupSummary) {
+		page.Row("GROUP", "STATE", "TYPE", "PROTOCOL", "MEMBERS")
+		for _, g := range summaries {
+			page.Row(g.ID, g.State, g.ProtocolType, g.Protocol, g.MemberCount)
+		}
+	})
+}
+
+type groupDescription struct {
+	groupSummary
+	Members []memberDescription `json:"members"`
+}
+
+type memberDescription struct {
+	ID         string            `json:"id"`
+	InstanceID string            `json:"instance_id,omitzero"`
+	ClientID   string            `json:"client_id"`
+	Host       string            `json:"host"`
+	Assignment groups.Partitions `json:"assignment"`
+	Metadata   *memberMetadata   `json:"metadata"`
+	Error      string            `json:"error,omitzero"`
+}
+
+type memberMetadata struct {
+	Topics   []string          `json:"topics"`
+	UserData []byte            `json:"user_data"`
+	Owned    groups.Partitions `json:"owned_partitions"`
+}
+
+func describeGroup(g groups.Group) groupDescription {
+	described := groupDescription{summarizeGroup(g), []memberDescription{}}
+	for _, m := range g.Members {
+		member := memberDescription{m.ID, m.InstanceID, m.ClientID, m.Host, m.Assignment, (*memberMetadata)(m.Metadata), ""}
+		if m.Err != nil {
+			member.Error = m.Err.Error()
+		}
+		described.Members = append(described.Members, member)
+	}
+	slices.SortFunc(described.Members, func(a, b memberDescription) int { return strings.Compare(a.ID, b.ID) })
+	return described
+}
+
+func describeGroups(ctx context.Context, s session) error {
+	return printGroups(ctx, s, describeGroup, func(page output.Page, described []groupDescription) {
+		for i, g := range described {
+			if i > 0 {
+				page.Break()
+			}
+			page.Row("Group", g.ID)
+			page.Row("State", g.State)
+			page.Row("Type", g.ProtocolType)
+			page.Row("Protocol", g.Protocol)
+			for _, member := range g.Members {
+				page.Break()
+				member.write(page)
+			}
+		}
+	})
+}
+
+func (m memberDescription) write(page output.Page) {
+	page.Row("Member", m.ID)
+	if m.InstanceID != "" {
+		page.Row("Instance", m.InstanceID)
+	}
+	page.Row("Client", m.ClientID)
+	page.Row("Host", m.Host)
+	page.Row("Assigned", partitionList(m.Assignment))
+	if m.Metadata != nil {
+		page.Row("Subscribed", output.List(m.Metadata.Topics))
+		page.Row("Owned", partitionList(m.Metadata.Owned))
+		page.Row("User data", textOrHex(m.Metadata.UserData))
+	}
+	if m.Error != "" {
+		page.Row("Error", m.Error)
+	}
+}
+
+func partitionList(partitions groups.Partitions) string {
+	var topics []string
+	for _, topic := range slices.Sorted(maps.Keys(partitions)) {
+		topics = append(topics, topic+":"+output.List(partitions[topic]))
+	}
+	return strings.Join(topics, " ")
+}
+
+func textOrHex(data []byte) string {
+	if text := string(data); output.Escape(text) == text && !strings.HasPrefix(text, "0x") {
+		return text
+	}
+	return fmt.Sprintf("%#x", data)
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/controllertest"
+)
+
+// clusterWithGroup has one real consumer in group "billing", which holds both partitions of "orders" and has committed offset 1 of the first.
+func clusterWithGroup(t *testing.T) (*controllertest.Cluster, *kgo.Client) {
+	t.Helper()
+	c := controllertest.New(t, controllertest.Options{TCP: true, Controllers: 1, GroupJoinDelay: time.Millisecond})
+	c.CreateTopic(controller.TopicSpec{Name: "orders", Partitions: 2})
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(c.Addrs()...), kgo.ClientID("till"), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit(),
+	)
+	must(t, err)
+	t.Cleanup(client.Close)
+	must(t, client.ProduceSync(c.Context(), &kgo.Record{Topic: "orders"}).FirstErr())
+	must(t, client.PollFetches(c.Context()).Err())
+	must(t, client.CommitUncommittedOffsets(c.Context()))
+	return c, client
+}
+
+// join makes a group of one member, whose bytes are the test's to choose.
+func join(ctx context.Context, t *testing.T, client *kgo.Client, group string, subscription, assignment []byte) (member string) {
+	t.Helper()
+	req := kmsg.NewPtrJoinGroupRequest()
+	req.Group, req.ProtocolType, req.SessionTimeoutMillis, req.RebalanceTimeoutMillis = group, "consumer", 60_000, 60_000
+	req.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: "custom", Metadata: subscription}}
+	joined, err := req.RequestWith(ctx, client)
+	if err == nil && joined.ErrorCode == kerr.MemberIDRequired.Code {
+		req.MemberID = joined.MemberID
+		joined, err = req.RequestWith(ctx, client)
+	}
+	must(t, err)
+	must(t, kerr.ErrorForCode(joined.ErrorCode))
+	synced, err := (&kmsg.SyncGroupRequest{
+		Group: group, Generation: joined.Generation, MemberID: joined.MemberID,
+		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: assignment}},
+	}).RequestWith(ctx, client)
+	must(t, err)
+	must(t, kerr.ErrorForCode(synced.ErrorCode))
+	return joined.MemberID
+}
+
+func TestGroups(t *testing.T) {
+	t.Parallel()
+	c, client := clusterWithGroup(t)
+	subscription := (&kmsg.ConsumerMemberMetadata{
+		Version: 1, Topics: []string{"orders", "refunds"}, UserData: []byte("zone=a"),
+		OwnedPartitions: []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: "orders", Partitions: []int32{0}}},
+	}).AppendTo(nil)
+	assignment := (&kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: "orders", Partitions: []int32{1}}}}).AppendTo(nil)
+	auditor := join(c.Context(), t, client, "audit", subscription, assignment)
+	join(c.Context(), t, client, "odd\n\x1b[2J", []byte{0, 1, 0x7f}, assignment)
+
+	for _, addr := range []string{c.Addrs()[0], c.ControllerAddrs()[0]} {
+		gokraft(t, "groups", "list", "--bootstrap", addr).prints(`
+GROUP           STATE   TYPE      PROTOCOL            MEMBERS
+audit           Stable  consumer  custom              1
+billing         Stable  consumer  cooperative-sticky  1
+"odd\n\x1b[2J"  Stable  consumer  custom              1
+`)
+		gokraft(t, "groups", "describe", "audit", "--bootstrap", addr).prints(fmt.Sprintf(`
+Group     audit
+State     Stable
+Type      consumer
+Protocol  custom
+
+Member      %s
+Client      till
+Host        /clients
+Assigned    orders:1
+Subscribed  orders,refunds
+Owned       orders:0
+User data   zone=a
+`, auditor))
+	}
+
+	bootstrap := "--bootstrap=" + c.Addrs()[1]
+	gokraft(t, "groups", "describe", bootstrap).succeeds("Assigned    orders:0,1", "Error     its subscription is malformed")
+	partly := gokraft(t, "groups", "describe", "audit", "absent", "--json", bootstrap)
+	partly.fails(exitFailed, `there is no group "absent"`)
+	var described []struct {
+		Members []struct{ Assignment, Metadata map[string]any }
+	}
+	must(t, json.Unmarshal([]byte(partly.stdout), &described))
+	const want = "[{[{map[orders:[1]] map[owned_partitions:map[orders:[0]] topics:[orders refunds] user_data:em9uZT1h]}]}]"
+	if got := fmt.Sprint(described); got != want {
+		t.Error(got)
+	}
+}
+
+func TestGroupsOfBrokersThatKeepNone(t *testing.T) {
+	eitherWay(t, func(r *rig) { r.run("groups list").fails(exitFailed, "keep no groups") })
+}

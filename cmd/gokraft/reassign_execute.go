@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/admin"
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// onPlan is connected for a command whose argument, if it has one, is a plan. The plan's partitions are all in the image.
+func onPlan(cmd *cobra.Command, do func(context.Context, session, *metadata.Image, []controller.Move) error) *cobra.Command {
+	var moves []controller.Move
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) > 0 {
+			moves, err = readFile(cmd, args[0], controller.ReadMoves)
+		}
+		return err
+	}
+	connected(cmd, func(ctx context.Context, s session) error {
+		image, err := s.Image(ctx, admin.Scope{Moves: true})
+		if err != nil {
+			return err
+		}
+		if err := checkExist(image, partitionsOf(moves)); err != nil {
+			return err
+		}
+		return do(ctx, s, image, moves)
+	})
+	cmd.ValidArgsFunction = nil // the shell completes file names
+	return cmd
+}
+
+func executeCommand() *cobra.Command {
+	var rollback string
+	cmd := &cobra.Command{Use: "execute FILE", Short: "Start the moves of a plan; - is standard input", Args: takes(1, 1)}
+	cmd.Flags().Var(parsedFlag(&rollback, "", parseName), "rollback", "first save a plan that undoes this one, in a new file at this `path`")
+	return onPlan(cmd, func(ctx context.Context, s session, image *metadata.Image, moves []controller.Move) error {
+		for _, move := range moves {
+			if err := checkMove(image, move); err != nil {
+				return fmt.Errorf("no move was started: %v: %w", move.TopicPartition, err)
+			}
+		}
+		if rollback != "" {
+			if err := saveRollback(rollback, image, moves); err != nil {
+				return fmt.Errorf("no move was started: saving the rollback plan, which needs a new file: %w", err)
+			}
+		}
+		outcomes, err := s.Reassign(ctx, moves)
+		return change{done: "started"}.report(s, outcomes, err)
+	})
+}
+
+// checkMove finds faults beforehand, since a server would start the plan's other moves regardless.
+func checkMove(image *metadata.Image, move controller.Move) error {
+	for _, id := range move.Replicas {
+		if _, registered := image.Broker(id); !registered {
+			return fmt.Errorf("there is no broker %d: see `gokraft brokers list`", id)
+		}
+	}
+	for _, dir := range move.LogDirs {
+		if dir != "any" {
+			return fmt.Errorf(`this command cannot put a replica in the directory %q: write "any", and leave the choice to its broker`, dir)
+		}
+	}
+	// Given a second target, a move can end up both adding and removing a replica, and never complete.
+	if p, _ := image.Partition(move.Topic, move.Partition); p.Reassigning() && targetOf(p) != metadata.NodesOf(move.Replicas...) {
+		return fmt.Errorf("it is already moving to %s: wait for that, or use `gokraft reassign cancel`", nodeList(targetOf(p)))
+	}
+	return nil
+}
+
+// saveRollback overwrites nothing: on a second run, the first run's file is the only record of where the replicas were.
+func saveRollback(path string, image *metadata.Image, moves []controller.Move) error {
+	back := make([]controller.Move, len(moves))
+	for i, move := range moves {
+		p, _ := image.Partition(move.Topic, move.Partition)
+		back[i] = controller.Move{TopicPartition: move.TopicPartition, Replicas: p.Replicas.Minus(p.Adding).Slice()}
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(output.JSON(file, planFileOf(back)), file.Close())
+}
