@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/admin"
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
 	"github.com/gokraft/gokraft/controller/groups"
 )
@@ -23,14 +24,14 @@ func groupsCommand() *cobra.Command {
 }
 
 // readGroups returns those that could be described, and an error for each of the others.
-func readGroups(ctx context.Context, s session) (found []groups.Group, failures []error) {
-	described, err := s.Groups(ctx, slices.Compact(slices.Sorted(slices.Values(s.args)))...)
+func readGroups(ctx context.Context, cluster *admin.Cluster, ids []string) (found []groups.Group, failures []error) {
+	described, err := cluster.Groups(ctx, slices.Compact(slices.Sorted(slices.Values(ids)))...)
 	if err != nil {
 		return nil, []error{err}
 	}
 	for _, group := range described {
 		switch gone := errors.Is(group.Err, kerr.GroupIDNotFound) || (group.Err == nil && group.State == "Dead"); {
-		case gone && len(s.args) == 0: // since it was listed
+		case gone && len(ids) == 0: // since it was listed
 		case gone:
 			failures = append(failures, fmt.Errorf("there is no group %q: see `gokraft groups list`", group.ID))
 		case group.Err != nil:
@@ -44,7 +45,7 @@ func readGroups(ctx context.Context, s session) (found []groups.Group, failures 
 
 // printGroups shows each group as view has it. One that cannot be described hides no other.
 func printGroups[View any](ctx context.Context, s session, view func(groups.Group) View, write func(output.Page, []View)) error {
-	found, failures := readGroups(ctx, s)
+	found, failures := readGroups(ctx, s.Cluster, s.args)
 	if len(found) == 0 && len(failures) > 0 {
 		return errors.Join(failures...)
 	}

@@ -29,6 +29,7 @@ func rootCommand() *cobra.Command {
 		quorumCommand(),
 		groupsCommand(),
 		checkCommand(),
+		zkCommand(),
 		versionCommand(),
 	)
 }

@@ -131,8 +131,8 @@ func (c Connector) throughControllers(addrs []string) (*Cluster, error) {
 	return &Cluster{connector: c, to: client, controllers: client}, nil
 }
 
-// throughBrokers opens another connection, from one through the controllers, for what only brokers know.
-func (c *Cluster) throughBrokers(ctx context.Context) (*Cluster, error) {
+// toBrokers opens another connection, from one through the controllers, for what only brokers know.
+func (c *Cluster) toBrokers(ctx context.Context) (*Cluster, error) {
 	image, err := c.Brokers(ctx)
 	if err != nil {
 		return nil, err
@@ -147,4 +147,17 @@ func (c *Cluster) throughBrokers(ctx context.Context) (*Cluster, error) {
 		return nil, errors.New("no broker is running: see `gokraft brokers list`")
 	}
 	return c.connector.Connect(ctx, addrs)
+}
+
+// toControllers opens another connection, from one through a broker, for what only controllers know.
+func (c *Cluster) toControllers(ctx context.Context) (*Cluster, error) {
+	quorum, err := c.Quorum(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var addrs []string
+	for _, voter := range quorum.Voters {
+		addrs = append(addrs, voter.Addr)
+	}
+	return c.connector.throughControllers(addrs)
 }

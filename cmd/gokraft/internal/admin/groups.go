@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/groups"
+	"github.com/gokraft/gokraft/metadata"
 )
 
 // ErrNoGroups means that the brokers do not coordinate groups at all.
@@ -22,10 +23,54 @@ func (c *Cluster) Groups(ctx context.Context, ids ...string) (described []groups
 	return described, err
 }
 
+// Offsets are a group's committed offsets, by topic.
+type Offsets = map[string]map[metadata.PartitionID]int64
+
+// Committed returns the offsets of each group.
+func (c *Cluster) Committed(ctx context.Context, ids []string) (map[string]Offsets, error) {
+	committed, req := map[string]Offsets{}, kmsg.NewPtrOffsetFetchRequest()
+	for _, id := range ids {
+		group := kmsg.NewOffsetFetchRequestGroup()
+		group.Group = id
+		req.Groups = append(req.Groups, group)
+	}
+	if len(ids) == 0 {
+		return committed, nil
+	}
+	return committed, c.withCoordinators(ctx, func(brokers kmsg.Requestor) error {
+		resp, err := req.RequestWith(ctx, brokers)
+		if err != nil {
+			return err
+		}
+		for _, group := range resp.Groups {
+			if committed[group.Group], err = offsetsOf(group); err != nil {
+				return fmt.Errorf("the offsets of %q: %w", group.Group, err)
+			}
+		}
+		return nil
+	})
+}
+
+func offsetsOf(group kmsg.OffsetFetchResponseGroup) (Offsets, error) {
+	offsets := Offsets{}
+	for _, topic := range group.Topics {
+		offsets[topic.Topic] = map[metadata.PartitionID]int64{}
+		for _, p := range topic.Partitions {
+			if err := errorOf(p.ErrorCode, nil); err != nil {
+				return nil, err
+			}
+			if p.Offset >= 0 {
+				offsets[topic.Topic][metadata.PartitionID(p.Partition)] = p.Offset
+			}
+		}
+	}
+	return offsets, errorOf(group.ErrorCode, nil)
+}
+
 // withCoordinators gives use a client that sends each group's requests to its coordinator.
 func (c *Cluster) withCoordinators(ctx context.Context, use func(brokers kmsg.Requestor) error) error {
 	if c.brokers == nil {
-		other, err := c.throughBrokers(ctx)
+		other, err := c.toBrokers(ctx)
 		if err != nil {
 			return errors.Join(errors.New("groups are kept by the brokers, and none could be asked"), err)
 		}

@@ -45,6 +45,23 @@ func (c *Cluster) Image(ctx context.Context, scope Scope) (image *metadata.Image
 	return image, nil
 }
 
+// WholeImage returns the controllers' own image. Unlike the rest it reaches them even from a broker's address.
+func (c *Cluster) WholeImage(ctx context.Context) (*metadata.Image, error) {
+	if c.controllers != nil {
+		return c.controllers.Latest(ctx)
+	}
+	other, err := c.toControllers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer other.Close()
+	image, err := other.controllers.Latest(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("only the controllers have the whole state, so they must be reachable from here: %w", err)
+	}
+	return image, nil
+}
+
 // In returns the topics of an image that are in scope, in order of name.
 func (s Scope) In(image *metadata.Image) (topics []metadata.Topic) {
 	named := map[string]bool{}

@@ -10,11 +10,16 @@ import (
 )
 
 // JSON prints a value, indented.
-func JSON(w io.Writer, value any) error {
+func JSON(w io.Writer, value any) error { return encode(w, value, "  ") }
+
+// JSONLine prints what is JSON already, on one line.
+func JSONLine(w io.Writer, text json.RawMessage) error { return encode(w, text, "") }
+
+func encode(w io.Writer, value any, indent string) error {
 	var encoded, safe bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
