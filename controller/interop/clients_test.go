@@ -1,0 +1,180 @@
+package interop
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/IBM/sarama"
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/controllertest"
+)
+
+// client is one producer with acks=all, and one consumer in the group "billing". Both live through the whole test.
+type client struct {
+	produce func(value string) error
+	// consume returns when ctx ends.
+	consume func(ctx context.Context, deliver func(value string))
+}
+
+// survivesTheLeadersDeath kills the broker that is both the partition's leader and the group's coordinator.
+func survivesTheLeadersDeath(t *testing.T, connect func(ctx context.Context, addrs []string) client) {
+	t.Parallel()
+	c := simulated(t)
+	c.CreateTopic(orders())
+	ctx, stop := context.WithTimeout(t.Context(), patience)
+	var consumer sync.WaitGroup
+	defer consumer.Wait()
+	defer stop()
+	under, delivered := connect(ctx, c.Addrs()), make(chan string, 100)
+	consumer.Go(func() { under.consume(ctx, func(value string) { delivered <- value }) })
+
+	var sent, received []string
+	exchange := func() {
+		t.Helper()
+		for range 5 {
+			sent = append(sent, fmt.Sprint("order ", len(sent)))
+			must(t, under.produce(sent[len(sent)-1]))
+		}
+		for len(received) < len(sent) {
+			select {
+			case value := <-delivered:
+				if !slices.Contains(received, value) { // a consumer may start again from its last commit
+					received = append(received, value)
+				}
+			case <-ctx.Done():
+				t.Fatalf("received only %q\n%v\n%v", received, c.Errors(), c.Timeline())
+			}
+		}
+	}
+	exchange()
+	if coordinator := c.Coordinator("billing"); coordinator != c.Leader("orders", 0) {
+		t.Fatalf("the coordinator is broker %d", coordinator.ID())
+	}
+	c.Broker(1).Kill()
+	time.AfterFunc(time.Second, c.Broker(1).Expire) // the clients first find it dead and not yet replaced
+	exchange()
+
+	stored := c.Broker(2).Log("orders", 0).Values()
+	if !slices.Equal(received, sent) || !slices.Equal(slices.Compact(stored), sent) {
+		t.Errorf("sent %q, received %q, stored %q", sent, received, stored)
+	}
+	wantCommitted(c, len(stored))
+}
+
+func wantCommitted(c *controllertest.Cluster, offset int) {
+	c.Eventually("the consumer to commit", func() bool {
+		return int(c.Committed("billing")[controller.TopicPartition{Topic: "orders"}]) == offset
+	})
+}
+
+type saramaHandler func(string)
+
+func (saramaHandler) Setup(sarama.ConsumerGroupSession) error   { return nil }
+func (saramaHandler) Cleanup(sarama.ConsumerGroupSession) error { return nil }
+
+func (deliver saramaHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
+	for message := range claim.Messages() {
+		deliver(string(message.Value))
+		session.MarkMessage(message, "")
+	}
+	return nil
+}
+
+func TestSarama(t *testing.T) {
+	survivesTheLeadersDeath(t, func(_ context.Context, addrs []string) client {
+		config := sarama.NewConfig()
+		config.Producer.RequiredAcks, config.Producer.Idempotent, config.Net.MaxOpenRequests = sarama.WaitForAll, true, 1
+		config.Producer.Return.Successes, config.Producer.Retry.Max, config.Consumer.Offsets.Initial = true, 1000, sarama.OffsetOldest
+		producer, err := sarama.NewSyncProducer(addrs, config)
+		must(t, err)
+		t.Cleanup(func() { must(t, producer.Close()) })
+		group, err := sarama.NewConsumerGroup(addrs, "billing", config)
+		must(t, err)
+		return client{
+			produce: func(value string) error {
+				_, _, err := producer.SendMessage(&sarama.ProducerMessage{Topic: "orders", Value: sarama.StringEncoder(value)})
+				return err
+			},
+			consume: func(ctx context.Context, deliver func(string)) {
+				defer group.Close()
+				for ctx.Err() == nil {
+					if err := group.Consume(ctx, []string{"orders"}, saramaHandler(deliver)); err != nil {
+						t.Log(err)
+					}
+				}
+			},
+		}
+	})
+}
+
+func TestKafkaGo(t *testing.T) {
+	survivesTheLeadersDeath(t, func(ctx context.Context, addrs []string) client {
+		transport := &kafkago.Transport{MetadataTTL: 500 * time.Millisecond}
+		writer := &kafkago.Writer{Addr: kafkago.TCP(addrs...), Transport: transport, Topic: "orders", RequiredAcks: kafkago.RequireAll, BatchSize: 1, MaxAttempts: 100}
+		t.Cleanup(func() {
+			must(t, writer.Close())
+			transport.CloseIdleConnections()
+		})
+		return client{
+			produce: func(value string) error { return writer.WriteMessages(ctx, kafkago.Message{Value: []byte(value)}) },
+			consume: func(ctx context.Context, deliver func(string)) {
+				reader := kafkago.NewReader(kafkago.ReaderConfig{
+					Brokers: addrs, GroupID: "billing", Topic: "orders", MaxWait: 200 * time.Millisecond,
+					CommitInterval: 200 * time.Millisecond, JoinGroupBackoff: 200 * time.Millisecond,
+					SessionTimeout: 6 * time.Second, RebalanceTimeout: 6 * time.Second, // it rejoins under a new id, and must outwait its old one
+				})
+				defer reader.Close()
+				for ctx.Err() == nil {
+					if message, err := reader.ReadMessage(ctx); err == nil {
+						deliver(string(message.Value))
+					}
+				}
+			},
+		}
+	})
+}
+
+func TestKcat(t *testing.T) {
+	need(t, "kcat")
+	survivesTheLeadersDeath(t, func(ctx context.Context, addrs []string) client {
+		brokers := "-b" + strings.Join(addrs, ",")
+		execute(t, exec.CommandContext(ctx, "kcat", brokers, "-L")).says("3 brokers", "partition 0, leader 1, replicas: 1,2,3, isrs: 1,2,3")
+		return client{
+			// kcat sends only when its input ends, so each record gets a process of its own.
+			produce: func(value string) error {
+				cmd := exec.CommandContext(ctx, "kcat", brokers, "-P", "-t", "orders", "-z", "zstd", "-X", "enable.idempotence=true")
+				cmd.Stdin = strings.NewReader(value + "\n")
+				if result := execute(t, cmd); result.err != nil {
+					return fmt.Errorf("%w: %s", result.err, result.text)
+				}
+				return nil
+			},
+			consume: func(ctx context.Context, deliver func(string)) {
+				cmd := exec.CommandContext(ctx, "kcat", brokers, "-u", "-G", "billing", "-X", "auto.offset.reset=earliest", "-X", "auto.commit.interval.ms=200", "orders")
+				eachLine(t, cmd, deliver)
+			},
+		}
+	})
+}
+
+func eachLine(t *testing.T, cmd *exec.Cmd, deliver func(string)) {
+	reader, writer := io.Pipe()
+	var stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = writer, &stderr
+	go func() { _ = writer.CloseWithError(cmd.Run()) }()
+	lines := bufio.NewScanner(reader)
+	for lines.Scan() {
+		deliver(lines.Text())
+	}
+	t.Logf("%s ended with %v: %s", cmd.Path, lines.Err(), &stderr)
+}
