@@ -30,7 +30,7 @@ type client struct {
 func survivesTheLeadersDeath(t *testing.T, connect func(ctx context.Context, addrs []string) client) {
 	t.Parallel()
 	c := simulated(t)
-	c.CreateTopic(orders())
+	c.CreateTopic(controller.TopicSpec{Name: "orders", Assignment: [][]int32{{2, 3, 1}}, MinISR: 2})
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	var consumer sync.WaitGroup
 	defer consumer.Wait()
@@ -60,11 +60,11 @@ func survivesTheLeadersDeath(t *testing.T, connect func(ctx context.Context, add
 	if coordinator := c.Coordinator("billing"); coordinator != c.Leader("orders", 0) {
 		t.Fatalf("the coordinator is broker %d", coordinator.ID())
 	}
-	c.Broker(1).Kill()
-	time.AfterFunc(time.Second, c.Broker(1).Expire) // the clients first find it dead and not yet replaced
+	c.Broker(2).Kill()
+	time.AfterFunc(time.Second, c.Broker(2).Expire) // the clients first find it dead and not yet replaced
 	exchange()
 
-	stored := c.Broker(2).Log("orders", 0).Values()
+	stored := c.Broker(3).Log("orders", 0).Values()
 	if !slices.Equal(received, sent) || !slices.Equal(slices.Compact(stored), sent) {
 		t.Errorf("sent %q, received %q, stored %q", sent, received, stored)
 	}
@@ -148,7 +148,7 @@ func TestKcat(t *testing.T) {
 	need(t, "kcat")
 	survivesTheLeadersDeath(t, func(ctx context.Context, addrs []string) client {
 		brokers := "-b" + strings.Join(addrs, ",")
-		execute(t, exec.CommandContext(ctx, "kcat", brokers, "-L")).says("3 brokers", "partition 0, leader 1, replicas: 1,2,3, isrs: 1,2,3")
+		execute(t, exec.CommandContext(ctx, "kcat", brokers, "-L")).says("3 brokers", "partition 0, leader 2, replicas: 2,3,1, isrs: 2,3,1")
 		return client{
 			// kcat sends only when its input ends, so each record gets a process of its own.
 			produce: func(value string) error {
