@@ -1,8 +1,6 @@
 package controller
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/internal/acl"
@@ -20,28 +18,18 @@ type Access struct {
 	ResourceName string
 }
 
-// Authorizer judges by the ACLs in an image, as Kafka's standard authorizer does. It is for a
-// service to guard its own requests with. The controller stores ACLs, and does not enforce them.
+// Authorizer judges by the ACLs in an image, as Kafka's standard authorizer does. In a
+// [Security] it guards a listener, and a service can use it for requests of its own.
 type Authorizer struct {
-	// SuperUsers are principals that may do anything.
+	// SuperUsers are principals, like "User:admin", that may do anything.
 	SuperUsers []string
-	// AllowWithoutACLs opens a resource that no ACL covers to everyone.
+	// AllowWithoutACLs opens a resource that no ACL covers to everyone. On a listener that
+	// authenticates, that leaves out the cluster itself.
 	AllowWithoutACLs bool
 }
 
 // Allows is true if an ACL allows the access and none denies it. How specific each is does not matter.
 func (a Authorizer) Allows(image *metadata.Image, access Access) bool {
-	if slices.Contains(a.SuperUsers, access.Principal) {
-		return true
-	}
-	covered, allowed := false, false
-	for entry := range acl.Covering(image, access.ResourceType, access.ResourceName) {
-		if covered = true; acl.Applies(entry, access.Principal, access.Host, access.Operation) {
-			if entry.Permission != kmsg.ACLPermissionTypeAllow {
-				return false
-			}
-			allowed = true
-		}
-	}
-	return allowed || (!covered && a.AllowWithoutACLs)
+	caller := acl.Caller{Principal: access.Principal, Host: access.Host}
+	return acl.Policy(a).Allows(image, caller, access.Operation, access.ResourceType, access.ResourceName)
 }

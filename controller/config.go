@@ -11,8 +11,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gokraft/gokraft/controller/internal/auth"
 	"github.com/gokraft/gokraft/controller/internal/configs"
 	"github.com/gokraft/gokraft/controller/internal/decide"
+	"github.com/gokraft/gokraft/controller/internal/port"
+	"github.com/gokraft/gokraft/controller/internal/wire"
 	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/raftlog"
 )
@@ -43,6 +46,14 @@ type Config struct {
 	Listener net.Listener
 	// Dial opens connections to the other controllers. The default is TCP.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// Security guards the port. Give every node the same, but for its certificate.
+	Security Security
+	// Login is what the node logs in to the other controllers with, if Security has Mechanisms.
+	Login Login
+	// Limits bounds what clients can make the node hold.
+	Limits Limits
+	// ListenerName is what controller.listener.names begins with on Kafka's own brokers, if there are any. The default is CONTROLLER.
+	ListenerName string
 	// Raft holds the quorum's timeouts, and how often it takes a snapshot.
 	Raft raftlog.Tuning
 	// RequestTimeout is that of the node's [Client]; see [ClientConfig].
@@ -80,7 +91,10 @@ func (c Config) withDefaults() (Config, error) {
 		return c, errors.New("both PreferredElectionInterval and DisablePreferredElections are set: choose one")
 	}
 	const passInterval = 5 * time.Minute
+	limits, badLimit := port.Limits(c.Limits).WithDefaults(wire.MaxRequestBytes)
+	c.Limits, c.ListenerName = Limits(limits), cmp.Or(c.ListenerName, "CONTROLLER")
 	err := errors.Join(
+		badLimit,
 		orDefault("SessionTimeout", &c.SessionTimeout, 9*time.Second),
 		orDefault("PreferredElectionInterval", &c.PreferredElectionInterval, passInterval),
 		orDefault("UncleanElectionInterval", &c.UncleanElectionInterval, passInterval),
@@ -92,6 +106,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.DisablePreferredElections {
 		c.PreferredElectionInterval = 0
 	}
+	c.Dial = auth.Dialer(c.Dial, c.Security.TLS, auth.Login(c.Login))
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).With("node", c.NodeID)
 	return c, err
 }
@@ -126,10 +141,10 @@ func (c Config) settings() *decide.Settings {
 	}
 }
 
-func (c Config) log(serveClient func(net.Conn)) raftlog.Config {
+func (c Config) log(serve func(net.Conn, raftlog.PeerFunc)) raftlog.Config {
 	return raftlog.Config{
 		NodeID: c.NodeID, ClusterID: c.ClusterID, Dir: c.Dir, Memory: c.Memory,
-		Voters: c.Voters, Listen: c.Listen, Listener: c.Listener, Dial: c.Dial, ServeOther: serveClient,
+		Voters: c.Voters, Listen: c.Listen, Listener: c.Listener, Dial: c.Dial, Serve: serve,
 		Tuning: c.Raft, Logger: c.Logger,
 	}
 }

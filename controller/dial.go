@@ -3,12 +3,14 @@ package controller
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"time"
 
+	"github.com/gokraft/gokraft/controller/internal/auth"
 	"github.com/gokraft/gokraft/controller/internal/feed"
 	"github.com/gokraft/gokraft/controller/internal/follow"
 	"github.com/gokraft/gokraft/controller/internal/link"
@@ -26,6 +28,10 @@ type ClientConfig struct {
 	ClusterID string
 	// Dial opens connections. The default is TCP.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// TLS, if set, encrypts the connections. Its ServerName defaults to the host that is dialled.
+	TLS *tls.Config
+	// Login is for controllers that demand SASL.
+	Login Login
 	// RequestTimeout is how long a controller may stay silent over a change before the call ends
 	// in [ErrOutcomeUnknown]. The default is 30 s.
 	RequestTimeout time.Duration
@@ -35,11 +41,14 @@ type ClientConfig struct {
 
 // Dial returns a client for the quorum to which the addresses belong. One is enough, as it tells
 // of the others. Dial connects to nothing yet, so it succeeds even while the quorum is down.
+//
+// Until a controller has accepted the client, a call fails at once if all refuse its certificate, login or rights.
 func Dial(addrs ...string) (*Client, error) { return DialWith(ClientConfig{}, addrs...) }
 
 // DialWith is [Dial] with options.
 func DialWith(config ClientConfig, addrs ...string) (*Client, error) {
 	err := errors.Join(
+		auth.Login(config.Login).Check(),
 		orDefault("RequestTimeout", &config.RequestTimeout, defaultRequestTimeout),
 		orDefault("ProbeTimeout", &config.ProbeTimeout, defaultProbeTimeout),
 	)
@@ -60,11 +69,8 @@ func DialWith(config ClientConfig, addrs ...string) (*Client, error) {
 }
 
 func (c ClientConfig) link(addrs []string) link.Config {
-	if c.Dial == nil {
-		c.Dial = new(net.Dialer).DialContext
-	}
 	return link.Config{
-		Addrs: slices.Clone(addrs), ClusterID: c.ClusterID, Dial: c.Dial,
+		Addrs: slices.Clone(addrs), ClusterID: c.ClusterID, Dial: auth.Dialer(c.Dial, c.TLS, auth.Login(c.Login)),
 		RequestTimeout: c.RequestTimeout, ProbeTimeout: cmp.Or(c.ProbeTimeout, defaultProbeTimeout),
 	}
 }

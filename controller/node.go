@@ -10,18 +10,18 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/gokraft/gokraft/controller/internal/access"
 	"github.com/gokraft/gokraft/controller/internal/active"
+	"github.com/gokraft/gokraft/controller/internal/auth"
 	"github.com/gokraft/gokraft/controller/internal/feed"
 	"github.com/gokraft/gokraft/controller/internal/follow"
 	"github.com/gokraft/gokraft/controller/internal/ledger"
 	"github.com/gokraft/gokraft/controller/internal/link"
+	"github.com/gokraft/gokraft/controller/internal/port"
 	"github.com/gokraft/gokraft/controller/internal/server"
 	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/raftlog"
 )
-
-// listenerName is what a Kafka broker's controller.listener.names must begin with.
-const listenerName = "CONTROLLER"
 
 // Node is one controller. Its methods are safe for concurrent use.
 type Node struct {
@@ -42,8 +42,9 @@ type Node struct {
 // Open starts a node, on its first start and on every restart alike. It waits for no other
 // node; [Node.Ready] does. A directory that it refuses is left unchanged.
 func Open(config Config) (*Node, error) {
-	config, err := config.withDefaults()
-	if err != nil {
+	config, badSetting := config.withDefaults()
+	acceptor, guard, err := config.defences()
+	if err = errors.Join(badSetting, err); err != nil {
 		if config.Listener != nil {
 			_ = config.Listener.Close()
 		}
@@ -54,10 +55,10 @@ func Open(config Config) (*Node, error) {
 	n.running, n.stop = context.WithCancelCause(context.Background())
 
 	assembled := make(chan struct{})
-	n.log, err = raftlog.Open(config.log(func(conn net.Conn) {
+	n.log, err = raftlog.Open(config.log(func(conn net.Conn, peer raftlog.PeerFunc) {
 		select {
 		case <-assembled:
-			n.server.ServeConn(n.running, conn)
+			n.server.ServeConn(n.running, conn, peer)
 		case <-n.running.Done():
 		}
 	}), n.ledger)
@@ -65,7 +66,7 @@ func Open(config Config) (*Node, error) {
 		n.stop(err)
 		return nil, err
 	}
-	n.assemble()
+	n.assemble(acceptor, guard)
 	close(assembled)
 
 	n.tasks.Go(n.control)
@@ -74,7 +75,7 @@ func Open(config Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) assemble() {
+func (n *Node) assemble(acceptor *auth.Acceptor, guard *access.Guard) {
 	c, settings := n.config, n.config.settings()
 	n.ledger.Attach(n.log)
 	n.controller = active.New(active.Config{
@@ -82,7 +83,8 @@ func (n *Node) assemble() {
 		SessionTimeout: c.SessionTimeout, PreferredInterval: c.PreferredElectionInterval, UncleanInterval: c.UncleanElectionInterval,
 	})
 	n.server = server.New(server.Config{
-		Settings: settings, Log: n.log, Ledger: n.ledger, Feed: n.feed, Controller: n.controller, Voters: n.voters, Logger: c.Logger,
+		Settings: settings, Log: n.log, Ledger: n.ledger, Feed: n.feed, Controller: n.controller, Voters: n.voters,
+		Acceptor: acceptor, Guard: guard, Limits: port.Limits(c.Limits), Logger: c.Logger,
 	})
 	reach := ClientConfig{ClusterID: c.ClusterID, Dial: c.Dial, RequestTimeout: c.RequestTimeout, ProbeTimeout: c.Raft.RequestTimeout}.
 		link(append(slices.Collect(maps.Values(c.Voters)), n.Addr()))
@@ -94,8 +96,8 @@ func (n *Node) voters() (voters []metadata.Voter) {
 	for _, known := range n.log.Status().Voters {
 		voter := metadata.Voter{ID: known.ID, Directory: metadata.DirectoryID(known.Directory), KRaftVersions: metadata.KRaftVersions{Min: 1, Max: 1}}
 		if host, portText, err := net.SplitHostPort(known.Addr); err == nil {
-			port, _ := strconv.ParseUint(portText, 10, 16) // the log has checked it
-			voter.Endpoints = []metadata.VoterEndpoint{{Listener: listenerName, Host: host, Port: uint16(port)}}
+			number, _ := strconv.ParseUint(portText, 10, 16) // the log has checked it
+			voter.Endpoints = []metadata.VoterEndpoint{{Listener: n.config.ListenerName, Host: host, Port: uint16(number)}}
 		}
 		voters = append(voters, voter)
 	}

@@ -29,6 +29,13 @@ type Term uint64
 // DialFunc opens a connection, as [net.Dialer.DialContext] does.
 type DialFunc func(ctx context.Context, network, addr string) (net.Conn, error)
 
+// PeerByte is the first byte that one node sends to another. As the start of a signed length it is
+// negative, so a protocol that begins with one can share the port.
+const PeerByte = 0xFF
+
+// PeerFunc serves another node's connection until that ends. Given a refusal, it only passes that on to the node.
+type PeerFunc func(conn net.Conn, refusal error)
+
 // Config describes one node.
 type Config struct {
 	NodeID NodeID
@@ -51,9 +58,10 @@ type Config struct {
 	Listener net.Listener
 	// Dial opens connections to other nodes. The default is TCP.
 	Dial DialFunc
-	// ServeOther is given the connections that are not a peer's, so that one port can carry a
-	// second protocol, whose first byte must not be 0xFF. It must return once its connection is closed.
-	ServeOther func(net.Conn)
+	// Serve, if set, is given every accepted connection: to authenticate it, or to carry a second
+	// protocol on the port. It passes to peer those that go on with [PeerByte], leaving that unread.
+	// It must return once its connection is closed.
+	Serve func(conn net.Conn, peer PeerFunc)
 
 	Tuning Tuning
 	// Logger is where the node reports. The default is silence. Raft's own messages are at debug level.

@@ -211,7 +211,7 @@ func TestCloseHandsLeadershipToALiveVoter(t *testing.T) {
 
 func TestAnotherProtocolSharesThePort(t *testing.T) {
 	inQuorum(t, 1, func(q *quorum) {
-		q.start(1, func(c *Config) { c.ServeOther = func(c net.Conn) { _, _ = io.Copy(c, c) } })
+		q.start(1, func(c *Config) { c.Serve = func(c net.Conn, _ PeerFunc) { _, _ = io.Copy(c, c) } })
 		c, err := q.net.dialer("client")(q.Context(), "tcp", q.voters[1])
 		q.must(err)
 		go fmt.Fprint(c, "\x00hello")

@@ -91,39 +91,18 @@ func (n *network) serve(listener net.Listener) {
 	}
 }
 
-// firstByteTimeout is how long a new connection may stay silent.
-const firstByteTimeout = time.Minute
-
-// route tells the two protocols on the port apart by their first byte.
 func (n *network) route(c *conn) {
 	defer c.Close()
-	first := make([]byte, 1)
-	_ = c.SetReadDeadline(time.Now().Add(firstByteTimeout))
-	if _, err := io.ReadFull(c, first); err != nil {
-		return
-	}
-	_ = c.SetReadDeadline(time.Time{})
-	c.unread = first
-	if first[0] == preambleByte {
-		n.log.greet(c)
-	} else if serve := n.log.config.ServeOther; serve != nil {
-		serve(c)
+	if serve := n.log.config.Serve; serve != nil {
+		serve(c, n.log.greet)
+	} else {
+		n.log.greet(c, nil)
 	}
 }
 
 type conn struct {
 	net.Conn
 	network *network
-	unread  []byte
-}
-
-func (c *conn) Read(p []byte) (int, error) {
-	if len(c.unread) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.unread)
-	c.unread = c.unread[n:]
-	return n, nil
 }
 
 func (c *conn) Close() error {

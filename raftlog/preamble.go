@@ -7,16 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"time"
 )
 
 // Every connection between peers opens with a hello and an answer. Raft itself would take
 // orders from anyone who connects.
-const (
-	// preambleByte would make a Kafka request's length negative, so the two can share a port.
-	preambleByte    = 0xFF
-	preambleVersion = 1
-)
+const preambleVersion = 1
 
 type hello struct {
 	Cluster string `json:"cluster"`
@@ -39,7 +36,7 @@ type answer struct {
 func writePreamble[T hello | answer](w io.Writer, message T) error {
 	body, err := json.Marshal(message)
 	if err == nil {
-		_, err = w.Write(append(binary.BigEndian.AppendUint16([]byte{preambleByte, preambleVersion}, uint16(len(body))), body...))
+		_, err = w.Write(append(binary.BigEndian.AppendUint16([]byte{PeerByte, preambleVersion}, uint16(len(body))), body...))
 	}
 	return err
 }
@@ -49,7 +46,7 @@ func readPreamble[T hello | answer](r io.Reader) (message T, err error) {
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return message, err
 	}
-	if header[0] != preambleByte || header[1] != preambleVersion {
+	if header[0] != PeerByte || header[1] != preambleVersion {
 		return message, errors.New("it does not speak this version of the peer protocol")
 	}
 	body := make([]byte, binary.BigEndian.Uint16(header[2:]))
@@ -88,14 +85,17 @@ func (l *Log) call(node NodeID, greeting hello) (*conn, answer, error) {
 }
 
 // greet answers a hello, and gives the connection to Raft if it is meant for it.
-func (l *Log) greet(c *conn) {
+func (l *Log) greet(c net.Conn, refusal error) {
 	deadline := time.Now().Add(l.config.Tuning.RequestTimeout)
 	_ = c.SetDeadline(deadline)
 	greeting, err := readPreamble[hello](c)
 	if err != nil {
 		return
 	}
-	if refusal := l.admit(greeting, deadline); refusal != nil {
+	if refusal == nil {
+		refusal = l.admit(greeting, deadline)
+	}
+	if refusal != nil {
 		_ = writePreamble(c, answer{Refusal: refusal.Error()})
 		return
 	}

@@ -22,6 +22,7 @@ type Agent struct {
 	epoch   metadata.BrokerEpoch
 	view    *view
 	leaders *leaders
+	defences
 
 	running context.Context // its cause is what Err returns
 	stop    context.CancelCauseFunc
@@ -40,21 +41,23 @@ type Agent struct {
 // It keeps trying through a missing quorum, and while an earlier run's session has yet to time
 // out. ctx bounds only the start. The client must stay open until the agent has stopped.
 func Start(ctx context.Context, client *controller.Client, config Config) (*Agent, error) {
-	config, endpoint, err := config.withDefaults()
-	if err != nil {
+	config, endpoint, badSetting := config.withDefaults()
+	defences, err := newDefences(config.Security)
+	if err := errors.Join(badSetting, err); err != nil {
 		return nil, fmt.Errorf("invalid configuration: %w", err)
 	}
+	endpoint.Protocol, endpoint.Listener = defences.acceptor.Protocol()
 	for {
 		// A registration that a dead process had sent may arrive after ours. If the other is alive, the next try waits for it.
-		if a, err := start(ctx, client, config, endpoint); !errors.Is(err, errReplaced) || ctx.Err() != nil {
+		if a, err := start(ctx, client, config, endpoint, defences); !errors.Is(err, errReplaced) || ctx.Err() != nil {
 			return a, err
 		}
 	}
 }
 
-func start(ctx context.Context, client *controller.Client, config Config, endpoint metadata.Endpoint) (_ *Agent, err error) {
+func start(ctx context.Context, client *controller.Client, config Config, endpoint metadata.Endpoint, defences defences) (_ *Agent, err error) {
 	a := &Agent{
-		config: config, client: client, epoch: metadata.NoBrokerEpoch,
+		config: config, client: client, defences: defences, epoch: metadata.NoBrokerEpoch,
 		leaving: make(chan struct{}), left: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	if a.disks, err = openDisks(config); err != nil {

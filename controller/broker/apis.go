@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/internal/configs"
 	"github.com/gokraft/gokraft/controller/internal/describe"
 	"github.com/gokraft/gokraft/controller/internal/fault"
@@ -26,13 +27,11 @@ const (
 func (s *server) ownAPIs() []API {
 	apis := []API{
 		{kmsg.Metadata, 0, 13, s.metadata},
+		{kmsg.DescribeTopicPartitions, 0, 0, s.topicPartitions},
 		local(0, 4, func(req *kmsg.ApiVersionsRequest) (kmsg.Response, error) {
 			return s.versions.Answer(req.Version, s.Image()), nil
 		}),
 		local(0, 2, func(req *kmsg.DescribeClusterRequest) (kmsg.Response, error) { return s.shown().Describe(req) }),
-		local(0, 0, func(req *kmsg.DescribeTopicPartitionsRequest) (kmsg.Response, error) {
-			return s.shown().TopicPartitions(req), nil
-		}),
 		local(0, 1, func(req *kmsg.ListConfigResourcesRequest) (kmsg.Response, error) {
 			return s.shown().ConfigResources(req), nil
 		}),
@@ -70,6 +69,16 @@ func (s *server) shown() describe.Cluster {
 	return describe.Cluster{Image: s.Image(), ID: s.cluster, Self: s.config.ID}
 }
 
+func (s *server) shownTo(request Request) describe.Cluster {
+	shown := s.shown()
+	shown.Visible = s.guard.Rights(request.caller(), shown.Image).SeesTopic
+	return shown
+}
+
+func (s *server) topicPartitions(_ context.Context, request Request) (kmsg.Response, error) {
+	return s.shownTo(request).TopicPartitions(request.Body.(*kmsg.DescribeTopicPartitionsRequest)), nil
+}
+
 func (s *server) metadata(ctx context.Context, request Request) (kmsg.Response, error) {
 	req := request.Body.(*kmsg.MetadataRequest)
 	uncreated := map[string]error{}
@@ -78,23 +87,32 @@ func (s *server) metadata(ctx context.Context, request Request) (kmsg.Response, 
 		defer cancel()
 		for _, asked := range req.Topics {
 			if asked.Topic != nil && asked.TopicID == [16]byte{} {
-				uncreated[*asked.Topic] = s.createOnDemand(ctx, *asked.Topic)
+				uncreated[*asked.Topic] = s.createOnDemand(ctx, request, *asked.Topic)
 			}
 		}
 	}
-	return s.shown().Metadata(req, uncreated), nil
+	return s.shownTo(request).Metadata(req, uncreated), nil
 }
 
 // createOnDemand returns only an error that asking again would not cure.
-func (s *server) createOnDemand(ctx context.Context, name string) error {
+func (s *server) createOnDemand(ctx context.Context, request Request, name string) error {
 	if _, exists := s.Image().Topic(name); exists || describe.IsInternal(name) {
 		return nil
 	}
-	_, err := s.client.CreateTopic(ctx, controller.TopicSpec{Name: name})
-	if errors.Is(err, kerr.InvalidTopicException) || errors.Is(err, kerr.InvalidReplicationFactor) {
+	if err := s.guard.Rights(request.caller(), s.Image()).ToCreateTopic(name); err != nil {
 		return err
 	}
-	s.catchUp(ctx)
+	request.Body = &kmsg.CreateTopicsRequest{
+		Version: wire.ControllerVersions()[kmsg.CreateTopics].Newest,
+		Topics:  []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: -1, ReplicationFactor: -1}},
+	}
+	if response, err := s.forward(ctx, request); err == nil {
+		for failure := range wire.Failures(response) {
+			if slices.Contains([]*kerr.Error{kerr.InvalidTopicException, kerr.InvalidReplicationFactor, kerr.TopicAuthorizationFailed}, failure.Err) {
+				return failure.Err
+			}
+		}
+	}
 	return nil
 }
 
@@ -107,11 +125,11 @@ func (s *server) forward(ctx context.Context, request Request) (kmsg.Response, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	host, _, _ := net.SplitHostPort(request.Remote.String())
+	kind, name, _ := strings.Cut(request.Principal, ":")
 	answer, err := s.client.Request(ctx, &kmsg.EnvelopeRequest{
 		RequestData:       wire.AppendRequest(nil, request.Body, 0, false)[4:],
-		RequestPrincipal:  (&kmsg.DefaultPrincipalData{Type: "User", Name: "ANONYMOUS"}).AppendTo(nil),
-		ClientHostAddress: net.ParseIP(host),
+		RequestPrincipal:  (&kmsg.DefaultPrincipalData{Type: kind, Name: name}).AppendTo(nil),
+		ClientHostAddress: net.ParseIP(request.caller().Host),
 	})
 	if err != nil {
 		if _, refused := errors.AsType[*kerr.Error](err); !refused {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/metadata"
 )
 
@@ -26,6 +27,8 @@ type Config struct {
 	Dir string
 	// MoreDirs is for a service with several disks; see [Agent.Place] and [Agent.FailDirectory].
 	MoreDirs []string
+	// Security guards [Agent.Serve], and is published with Addr as the listener's protocol.
+	Security controller.Security
 
 	// Exclusive makes the context of a Lead role end before another broker can be elected in its
 	// place: when this one is out of touch with the quorum for nearly a session timeout, and when
@@ -50,16 +53,12 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-const (
-	defaultHeartbeatInterval = 2 * time.Second
-	// listenerName is Kafka's name for a listener without security.
-	listenerName = "PLAINTEXT"
-)
+const defaultHeartbeatInterval = 2 * time.Second
 
 func (c Config) withDefaults() (Config, metadata.Endpoint, error) {
 	host, portText, _ := net.SplitHostPort(c.Addr)
 	port, err := strconv.ParseUint(portText, 10, 16)
-	endpoint := metadata.Endpoint{Listener: listenerName, Host: host, Port: uint16(port)}
+	endpoint := metadata.Endpoint{Host: host, Port: uint16(port)}
 	switch {
 	case len(c.MoreDirs) > 0 && (c.Dir == "" || slices.Contains(c.MoreDirs, "")):
 		return c, endpoint, fmt.Errorf("the directories are %q and %q: name each", c.Dir, c.MoreDirs)

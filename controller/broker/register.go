@@ -51,7 +51,9 @@ func (a *Agent) registration(endpoint metadata.Endpoint) *kmsg.BrokerRegistratio
 	req.BrokerID, req.ClusterID, req.LogDirs = a.config.ID, a.cluster, a.disks.ids(false)
 	req.PreviousBrokerEpoch = int64(a.disks.cleanStop())
 	_, _ = rand.Read(req.IncarnationID[:]) // it never fails
-	req.Listeners = []kmsg.BrokerRegistrationRequestListener{{Name: endpoint.Listener, Host: endpoint.Host, Port: endpoint.Port}}
+	req.Listeners = []kmsg.BrokerRegistrationRequestListener{
+		{Name: endpoint.Listener, Host: endpoint.Host, Port: endpoint.Port, SecurityProtocol: int16(endpoint.Protocol)},
+	}
 	if a.config.Rack != "" {
 		req.Rack = &a.config.Rack
 	}

@@ -11,7 +11,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/internal/access"
+	"github.com/gokraft/gokraft/controller/internal/acl"
+	"github.com/gokraft/gokraft/controller/internal/auth"
+	"github.com/gokraft/gokraft/controller/internal/port"
 	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/metadata"
 )
 
 // maxRequestBytes is Kafka's socket.request.max.bytes.
@@ -23,6 +29,13 @@ type Request struct {
 	Body     kmsg.Request
 	ClientID string
 	Remote   net.Addr
+	// Principal has the form "User:alice". Without authentication it is "User:ANONYMOUS".
+	Principal string
+}
+
+func (r Request) caller() acl.Caller {
+	host, _, _ := net.SplitHostPort(r.Remote.String())
+	return acl.Caller{Principal: r.Principal, Host: host}
 }
 
 // Handler answers a request. With a nil response nothing is sent, as a write with acks=0 needs.
@@ -42,13 +55,18 @@ type ServerConfig struct {
 	APIs []API
 	// AutoCreateTopics creates a topic, with the controller's defaults, when a client asks about one that does not exist.
 	AutoCreateTopics bool
-	// Intercept, if set, sees every request first, and may call next to have it answered.
+	// Limits bounds what clients can make the broker hold.
+	Limits controller.Limits
+	// Intercept, if set, sees every request before its handler does, and may call next to have it answered.
 	Intercept func(ctx context.Context, request Request, next Handler) (kmsg.Response, error)
 }
 
 // Serve speaks Kafka's protocol on a listener, which should be at [Config.Addr]. It answers Metadata
 // and the other reads from the agent's image, with or without a quorum, and forwards changes to the
 // active controller. A connection's requests are answered one at a time.
+//
+// With an Authorizer in [Config.Security], what the caller has no right to is refused before Intercept
+// or a handler sees it: a handler gets the request without the topics or groups that were refused.
 //
 // It returns when the agent stops or the listener is closed, having closed it and every connection.
 func (a *Agent) Serve(listener net.Listener, config ServerConfig) error {
@@ -66,11 +84,20 @@ func (a *Agent) Serve(listener net.Listener, config ServerConfig) error {
 			return fmt.Errorf("invalid configuration: %w", err)
 		}
 	}
+	limits, err := port.Limits(config.Limits).WithDefaults(maxRequestBytes)
+	if err != nil {
+		return fmt.Errorf("invalid configuration: %w", err)
+	}
+	door := port.New(port.Config{
+		Acceptor: a.acceptor, Limits: limits, Versions: s.versions, Logger: a.config.Logger,
+		Image: func() (*metadata.Image, bool) { return a.Image(), true },
+	})
 	for {
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			conns.Go(func() { s.serve(ctx, conn) })
+			client := func(caller acl.Caller) wire.AnswerFunc { return s.answerFor(caller, conn.RemoteAddr()) }
+			conns.Go(func() { door.Serve(ctx, conn, port.Handlers{Client: client}) })
 		case ctx.Err() != nil:
 			return a.Err()
 		case errors.Is(err, net.ErrClosed):
@@ -82,6 +109,18 @@ func (a *Agent) Serve(listener net.Listener, config ServerConfig) error {
 	}
 }
 
+// defences is [Config.Security], checked.
+type defences struct {
+	acceptor *auth.Acceptor
+	guard    *access.Guard
+}
+
+func newDefences(s controller.Security) (defences, error) {
+	acceptor, badListener := auth.NewAcceptor(s.TLS, s.Mechanisms, s.Users)
+	guard, badPolicy := access.NewGuard((*acl.Policy)(s.Authorizer), acceptor.Authenticates())
+	return defences{acceptor, guard}, errors.Join(badListener, badPolicy)
+}
+
 type server struct {
 	*Agent
 	ServerConfig
@@ -91,6 +130,8 @@ type server struct {
 
 func (s *server) add(api API) error {
 	switch known := api.Key.Request(); {
+	case port.IsLogin(api.Key):
+		return fmt.Errorf("%s is the agent's to answer: list the mechanisms in Config.Security", api.Key.Name())
 	case s.handlers[api.Key] != nil:
 		return fmt.Errorf("%s has a handler already: to change how the agent answers it, use Intercept", api.Key.Name())
 	case known == nil || api.Handler == nil || api.Oldest < 0 || api.Oldest > api.Newest || api.Newest > known.MaxVersion():
@@ -100,20 +141,17 @@ func (s *server) add(api API) error {
 	return nil
 }
 
-func (s *server) serve(ctx context.Context, conn net.Conn) {
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var answer wire.AnswerFunc = func(ctx context.Context, header wire.Header, body kmsg.Request) (response kmsg.Response, none wire.Outcome, err error) {
-		request, next := Request{body, header.ClientID, conn.RemoteAddr()}, s.handlers[kmsg.Key(header.Key)]
-		if s.Intercept != nil {
-			response, err = s.Intercept(ctx, request, next)
-		} else {
-			response, err = next(ctx, request)
-		}
-		return response, none, errors.Join(err, ctx.Err()) // a broker that has stopped answers nothing
-	}
-	err := wire.ServeConn(conn, maxRequestBytes, func(frame []byte) ([]byte, error) { return wire.Handle(ctx, frame, s.versions, answer) })
-	if err != nil && ctx.Err() == nil {
-		s.config.Logger.Info("closing a connection", "peer", conn.RemoteAddr(), "cause", err)
+// answerFor checks the caller's rights first, so that no handler can forget to.
+func (s *server) answerFor(caller acl.Caller, remote net.Addr) wire.AnswerFunc {
+	return func(ctx context.Context, header wire.Header, body kmsg.Request) (kmsg.Response, wire.Outcome, error) {
+		request := Request{Body: body, ClientID: header.ClientID, Remote: remote, Principal: caller.Principal}
+		response, err := s.guard.Rights(caller, s.Image()).AtBroker(body, func() (kmsg.Response, error) {
+			next := s.handlers[kmsg.Key(header.Key)]
+			if s.Intercept != nil {
+				return s.Intercept(ctx, request, next)
+			}
+			return next(ctx, request)
+		})
+		return response, wire.Outcome{}, errors.Join(err, ctx.Err()) // a broker that has stopped answers nothing
 	}
 }

@@ -3,6 +3,7 @@ package acl
 
 import (
 	"iter"
+	"net/netip"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,9 +19,9 @@ const (
 	ClusterName = "kafka-cluster"
 )
 
-// Covering yields the ACLs whose pattern takes in a resource. It looks up each prefix of the
+// covering yields the ACLs whose pattern takes in a resource. It looks up each prefix of the
 // name: a scan of the sorted patterns is easily misled by one that lies between two that match.
-func Covering(image *metadata.Image, resourceType kmsg.ACLResourceType, name string) iter.Seq[metadata.ACL] {
+func covering(image *metadata.Image, resourceType kmsg.ACLResourceType, name string) iter.Seq[metadata.ACL] {
 	return func(yield func(metadata.ACL) bool) {
 		patterns := []string{wildcard}
 		for length := 1; length <= len(name); length++ {
@@ -45,12 +46,19 @@ func covers(entry metadata.ACL, name string) bool {
 	return entry.ResourceName == name || entry.ResourceName == wildcard
 }
 
-// Applies reports whether an ACL speaks of this caller and operation.
-func Applies(entry metadata.ACL, principal, host string, operation kmsg.ACLOperation) bool {
-	return (entry.Principal == principal || entry.Principal == "User:*") &&
-		(entry.Host == host || entry.Host == wildcard) &&
+// applies reports whether an ACL speaks of this caller and operation.
+func applies(entry metadata.ACL, caller Caller, operation kmsg.ACLOperation) bool {
+	return (entry.Principal == caller.Principal || entry.Principal == "User:*") &&
+		(entry.Host == wildcard || sameHost(entry.Host, caller.Host)) &&
 		(entry.Operation == operation || entry.Operation == kmsg.ACLOperationAll ||
 			(entry.Permission == kmsg.ACLPermissionTypeAllow && implies(entry.Operation, operation)))
+}
+
+// sameHost sees through the spellings of an address: Java writes ::1 as 0:0:0:0:0:0:0:1.
+func sameHost(a, b string) bool {
+	first, _ := netip.ParseAddr(a)
+	second, err := netip.ParseAddr(b)
+	return a == b || (err == nil && first.Unmap().WithZone("") == second.Unmap().WithZone(""))
 }
 
 // implies lets whoever may use or change a thing also look at it.

@@ -16,6 +16,8 @@ type Cluster struct {
 	Image *metadata.Image
 	ID    string
 	Self  metadata.NodeID
+	// Visible picks the topics to show when a request asks for all.
+	Visible func(topic string) bool
 }
 
 // IsInternal is true of the topics that Kafka's brokers keep for themselves.
@@ -64,7 +66,9 @@ func (c Cluster) Metadata(req *kmsg.MetadataRequest, uncreated map[string]error)
 	}
 	if req.Topics == nil || (req.Version == 0 && len(req.Topics) == 0) {
 		for topic := range c.Image.Topics() {
-			resp.Topics = append(resp.Topics, c.topicMetadata(topic))
+			if c.Visible(topic.Name()) {
+				resp.Topics = append(resp.Topics, c.topicMetadata(topic))
+			}
 		}
 	}
 	for _, asked := range req.Topics {
@@ -128,7 +132,9 @@ func (c Cluster) TopicPartitions(req *kmsg.DescribeTopicPartitionsRequest) *kmsg
 		if len(req.Topics) > 0 || len(names) > int(room) {
 			break
 		}
-		names = append(names, topic.Name())
+		if c.Visible(topic.Name()) {
+			names = append(names, topic.Name())
+		}
 	}
 	slices.Sort(names)
 	resp := kmsg.NewPtrDescribeTopicPartitionsResponse()

@@ -51,7 +51,9 @@ func (l *Link) connect(ctx context.Context, addr string) (*conn, error) {
 	// Version 0 is the one that every release, older or newer, understands.
 	response, _, err := c.exchange(ctx, kmsg.NewPtrApiVersionsRequest(), l.config.ProbeTimeout)
 	if err != nil {
-		c.close()
+		if c.close(); wire.HungUp(err) {
+			err = fmt.Errorf("%w: does the listener demand TLS?", err)
+		}
 		return nil, err
 	}
 	c.versions = map[int16]kmsg.ApiVersionsResponseApiKey{}

@@ -168,7 +168,9 @@ func (l *Link) acquire(ctx context.Context, verify bool) (*conn, error) {
 		}
 		addr, c := l.takeIdle()
 		if addr == "" {
-			l.search(ctx)
+			if err := l.search(ctx); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		var err error

@@ -10,11 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/auth"
 	"github.com/gokraft/gokraft/controller/internal/fault"
 	"github.com/gokraft/gokraft/controller/internal/wire"
 )
@@ -23,41 +25,50 @@ const maxSearchBackoff = 100 * time.Millisecond
 
 // search returns when the active controller is known, or ctx has ended. It asks every address
 // at once, so that a silent one holds nothing up, and believes only a controller that names itself.
-func (l *Link) search(ctx context.Context) {
+//
+// It fails only if every controller turns a new client away. One that has been accepted before waits for that to be put right.
+func (l *Link) search(ctx context.Context) error {
 	select {
 	case l.searching <- struct{}{}:
 		defer func() { <-l.searching }()
 	case <-ctx.Done():
-		return
+		return nil
 	}
 	l.mu.Lock()
-	found, addrs := l.active != "", slices.Concat(l.config.Addrs, l.voters)
+	found, addrs, isNew := l.active != "", slices.Concat(l.config.Addrs, l.voters), l.voters == nil && l.config.Local == nil
 	l.mu.Unlock()
 	if found {
-		return
+		return nil
 	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var askers sync.WaitGroup
 	var asked sync.Map
+	var refusal atomic.Pointer[error]
 	var askAll func(addrs []string)
 	askAll = func(addrs []string) {
 		for _, addr := range addrs {
 			if _, already := asked.LoadOrStore(addr, true); !already {
 				askers.Go(func() {
-					l.askUntilActive(ctx, addr, askAll)
-					stop()
+					if err := l.askUntilActive(ctx, addr, isNew, askAll); err != nil {
+						refusal.Store(new(fmt.Errorf("the controller at %s: %w", addr, err)))
+					} else {
+						stop()
+					}
 				})
 			}
 		}
 	}
 	askAll(addrs)
-	askers.Wait()
+	if askers.Wait(); ctx.Err() == nil {
+		return *refusal.Load()
+	}
+	return nil
 }
 
-// askUntilActive passes on the addresses that the controller knows of.
-func (l *Link) askUntilActive(ctx context.Context, addr string, learn func(addrs []string)) {
+// askUntilActive passes on the addresses that the controller knows of. With takeNo it returns a refusal.
+func (l *Link) askUntilActive(ctx context.Context, addr string, takeNo bool, learn func(addrs []string)) error {
 	var c *conn
 	for backoff := retryBackoff / 4; ; backoff = min(2*backoff, maxSearchBackoff) {
 		var found cluster
@@ -70,7 +81,7 @@ func (l *Link) askUntilActive(ctx context.Context, addr string, learn func(addrs
 		}
 		if err == nil {
 			l.adopt(c, found)
-			return
+			return nil
 		}
 		if ctx.Err() == nil {
 			l.mu.Lock()
@@ -78,13 +89,16 @@ func (l *Link) askUntilActive(ctx context.Context, addr string, learn func(addrs
 			l.mu.Unlock()
 			learn(found.voters)
 		}
-		again := pause(ctx, backoff)
+		refused := takeNo && auth.Refused(err)
+		again := !refused && pause(ctx, backoff)
 		if c != nil && (!again || found.id == "") {
 			c.close()
 			c = nil
 		}
-		if !again {
-			return
+		if refused {
+			return err
+		} else if !again {
+			return nil
 		}
 	}
 }
@@ -114,7 +128,9 @@ func (l *Link) probe(ctx context.Context, c *conn) (found cluster, err error) {
 		return found, err
 	}
 	response, _, err := c.exchange(ctx, request, l.config.ProbeTimeout)
-	if err != nil {
+	if wire.HungUp(err) && c.sent == 2 { // ApiVersions is all that is answered without a login
+		return found, fmt.Errorf("%w: does the listener demand SASL?", err)
+	} else if err != nil {
 		return found, err
 	}
 	resp := response.(*kmsg.DescribeClusterResponse)

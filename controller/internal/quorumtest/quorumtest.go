@@ -178,12 +178,19 @@ func (q *Quorum) Standby() metadata.NodeID { return q.Active()%metadata.NodeID(l
 // Dial returns a client on another host.
 func (q *Quorum) Dial(host string, addrs ...string) *controller.Client {
 	q.Helper()
+	return q.DialWith(controller.ClientConfig{}, host, addrs...)
+}
+
+// DialWith is Dial with options.
+func (q *Quorum) DialWith(config controller.ClientConfig, host string, addrs ...string) *controller.Client {
+	q.Helper()
+	config.Dial = q.Net.Dialer(host)
 	if len(addrs) == 0 {
 		for _, addr := range q.Voters {
 			addrs = append(addrs, addr)
 		}
 	}
-	client, err := controller.DialWith(controller.ClientConfig{Dial: q.Net.Dialer(host)}, addrs...)
+	client, err := controller.DialWith(config, addrs...)
 	q.Must(err)
 	q.closers = append(q.closers, client.Close)
 	return client

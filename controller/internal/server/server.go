@@ -5,15 +5,17 @@ package server
 import (
 	"context"
 	"log/slog"
-	"net"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/access"
 	"github.com/gokraft/gokraft/controller/internal/active"
+	"github.com/gokraft/gokraft/controller/internal/auth"
 	"github.com/gokraft/gokraft/controller/internal/decide"
 	"github.com/gokraft/gokraft/controller/internal/feed"
 	"github.com/gokraft/gokraft/controller/internal/ledger"
+	"github.com/gokraft/gokraft/controller/internal/port"
 	"github.com/gokraft/gokraft/controller/internal/wire"
 	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/raftlog"
@@ -27,6 +29,9 @@ type Config struct {
 	Feed       *feed.Feed
 	Controller *active.Controller
 	Voters     func() []metadata.Voter
+	Acceptor   *auth.Acceptor
+	Guard      *access.Guard
+	Limits     port.Limits
 	Logger     *slog.Logger
 }
 
@@ -35,6 +40,7 @@ type Server struct {
 	Config
 	handlers    map[kmsg.Key]serveFunc
 	versions    wire.Versions
+	port        *port.Port
 	checkpoints checkpoints
 	observers   observers
 }
@@ -43,34 +49,33 @@ type Server struct {
 func New(config Config) *Server {
 	s := &Server{Config: config, versions: wire.ControllerVersions()}
 	s.handlers = s.table()
+	s.port = port.New(port.Config{Acceptor: s.Acceptor, Limits: s.Limits, Versions: s.versions, Image: s.image, Logger: s.Logger})
 	return s
 }
 
 // Close releases the snapshots that were being downloaded.
 func (s *Server) Close() { s.checkpoints.close() }
 
-// ServeConn answers the requests on a connection until it fails or ctx ends.
-func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
-	err := wire.ServeConn(conn, wire.MaxRequestBytes, func(frame []byte) ([]byte, error) { return s.Handle(ctx, frame) })
-	if err != nil && ctx.Err() == nil {
-		s.Logger.Debug("closing a connection", "peer", conn.RemoteAddr(), "cause", err)
-	}
-}
-
-// Handle is ServeConn for one request, without a socket; see [wire.Handle].
+// Handle answers one request from the node's own process, which may do anything; see [wire.Handle].
 func (s *Server) Handle(ctx context.Context, frame []byte) ([]byte, error) {
-	return wire.Handle(ctx, frame, s.versions, s.answer)
+	return wire.Handle(ctx, frame, s.versions, port.RefuseLogins(s.answering(s.dispatch)))
 }
 
-func (s *Server) answer(ctx context.Context, _ wire.Header, request kmsg.Request) (kmsg.Response, wire.Outcome, error) {
+func (s *Server) dispatch(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
 	if timed, ok := request.(kmsg.TimeoutRequest); ok && timed.Timeout() > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(timed.Timeout())*time.Millisecond)
 		defer cancel()
 	}
-	response, refusal := s.handlers[kmsg.Key(request.Key())](ctx, request)
-	if response == nil {
-		response = wire.Refuse(request, refusal)
+	return s.handlers[kmsg.Key(request.Key())](ctx, request)
+}
+
+func (s *Server) answering(serve serveFunc) wire.AnswerFunc {
+	return func(ctx context.Context, _ wire.Header, request kmsg.Request) (kmsg.Response, wire.Outcome, error) {
+		response, refusal := serve(ctx, request)
+		if response == nil {
+			response = wire.Refuse(request, refusal)
+		}
+		return response, wire.Outcome{Err: refusal, Committed: s.Ledger.View().Image.NextOffset()}, nil
 	}
-	return response, wire.Outcome{Err: refusal, Committed: s.Ledger.View().Image.NextOffset()}, nil
 }

@@ -2,14 +2,11 @@ package server
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/internal/describe"
-	"github.com/gokraft/gokraft/controller/internal/fault"
 	"github.com/gokraft/gokraft/controller/internal/wire"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -57,9 +54,7 @@ func (s *Server) table() map[kmsg.Key]serveFunc {
 		kmsg.ListPartitionReassignments: read(s, func(image *metadata.Image, req *kmsg.ListPartitionReassignmentsRequest) (kmsg.Response, error) {
 			return describe.Reassignments(image, req), nil
 		}),
-		kmsg.DescribeConfigs: read(s, func(image *metadata.Image, req *kmsg.DescribeConfigsRequest) (kmsg.Response, error) {
-			return describe.Configs(s.Settings.Resolver(image), req), nil
-		}),
+		kmsg.DescribeConfigs:      typed(s.describeConfigs),
 		kmsg.DescribeACLs:         read(s, describe.ACLs),
 		kmsg.DescribeClientQuotas: read(s, describe.Quotas),
 		kmsg.DescribeUserSCRAMCredentials: read(s, func(image *metadata.Image, req *kmsg.DescribeUserSCRAMCredentialsRequest) (kmsg.Response, error) {
@@ -96,20 +91,15 @@ func (s *Server) heartbeat(ctx context.Context, request *kmsg.BrokerHeartbeatReq
 	return response, err
 }
 
-// openEnvelope serves a request that a broker has forwarded. "Not the controller" goes on the
-// envelope, for the broker to try elsewhere; every other outcome is for its client.
-func (s *Server) openEnvelope(ctx context.Context, envelope *kmsg.EnvelopeRequest) (kmsg.Response, error) {
-	header, request, err := wire.ParseRequest(envelope.RequestData, s.versions)
-	switch {
-	case errors.Is(err, wire.ErrUnsupported):
-		return nil, fault.New(kerr.UnsupportedVersion, "%v", err)
-	case err != nil || !slices.Contains(wire.Forwardable(), kmsg.Key(header.Key)):
-		return nil, fault.New(kerr.InvalidRequest, "the envelope holds no request that can be forwarded")
+// describeConfigs lets a standby answer for itself, as Kafka's tools ask each node for its own configs.
+// The refusal that comes with that answer is seen only by our own client, which wants the active controller's.
+func (s *Server) describeConfigs(ctx context.Context, req *kmsg.DescribeConfigsRequest) (kmsg.Response, error) {
+	err := s.Controller.Sync(ctx)
+	if err != nil && slices.ContainsFunc(req.Resources, func(r kmsg.DescribeConfigsRequestResource) bool {
+		return metadata.Resource{Type: r.ResourceType, Name: r.ResourceName} != metadata.BrokerResource(s.Settings.NodeID)
+	}) {
+		return nil, err
 	}
-	response, outcome, _ := s.answer(ctx, header, request)
-	if errors.Is(outcome.Err, kerr.NotController) {
-		return nil, outcome.Err
-	}
-	response.SetVersion(header.Version)
-	return &kmsg.EnvelopeResponse{ResponseData: wire.AppendResponse(nil, header, response, outcome)[4:]}, nil
+	image, _ := s.image()
+	return describe.Configs(s.Settings.Resolver(image), req), err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,19 +19,33 @@ const (
 	MaxResponseBytes = 256 << 20
 )
 
-// ReadFrame returns a frame without its length. Memory grows with what arrives, not with what the length claims.
-func ReadFrame(r io.Reader, limit int64) ([]byte, error) {
+// ReadLength reads the length that begins a frame.
+func ReadLength(r io.Reader, limit int) (int, error) {
 	var prefix [4]byte
 	if _, err := io.ReadFull(r, prefix[:]); err != nil {
-		return nil, err
+		return 0, err
 	}
 	size := int64(binary.BigEndian.Uint32(prefix[:]))
-	if size > limit {
-		return nil, fmt.Errorf("a frame of %d bytes is over the limit of %d: is the peer speaking Kafka's protocol, and without TLS?", size, limit)
+	if size > int64(limit) {
+		return 0, fmt.Errorf("a frame of %d bytes is over the limit of %d: is the peer speaking Kafka's protocol, and do both sides agree on TLS?", size, limit)
+	}
+	return int(size), nil
+}
+
+// ReadFrame returns a frame without its length. Memory grows with what arrives, not with what the length claims.
+func ReadFrame(r io.Reader, limit int) ([]byte, error) {
+	size, err := ReadLength(r, limit)
+	if err != nil {
+		return nil, err
 	}
 	frame := bytes.NewBuffer(make([]byte, 0, min(size, 1<<20)+bytes.MinRead))
-	_, err := io.CopyN(frame, r, size)
+	_, err = io.CopyN(frame, r, int64(size))
 	return frame.Bytes(), err
+}
+
+// HungUp reports whether an error only says that the peer has closed the connection.
+func HungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 // Header precedes a request.

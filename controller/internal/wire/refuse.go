@@ -23,11 +23,13 @@ func echoedLists() []echoes {
 	return []echoes{
 		{"Topics", []string{"TopicNames", "Topics"}},
 		{"Partitions", []string{"Partitions"}},
-		{"Groups", []string{"Groups"}},
+		{"Groups", []string{"Groups", "GroupIDs"}},
 		{"Coordinators", []string{"CoordinatorKeys"}},
 		{"Resources", []string{"Resources"}},
 		{"Entries", []string{"Entries"}},
 		{"Entity", []string{"Entity"}},
+		{"Markers", []string{"Markers"}},
+		{"TransactionStates", []string{"TransactionalIDs"}},
 		{"Results", []string{"Creations", "Filters", "Deletions", "Upsertions"}},
 	}
 }
@@ -37,7 +39,12 @@ func echoedLists() []echoes {
 func Refuse(request kmsg.Request, err error) kmsg.Response {
 	response := request.ResponseKind()
 	to := reflect.ValueOf(response).Elem()
-	onlyInSomeVersions := []kmsg.Key{kmsg.ElectLeaders, kmsg.Metadata, kmsg.FindCoordinator, kmsg.OffsetFetch}
+	if moves, ok := request.(*kmsg.AlterReplicaLogDirsRequest); ok { // its response is not grouped by directory
+		for _, dir := range moves.Dirs {
+			echoLists(reflect.ValueOf(dir), to, err)
+		}
+	}
+	onlyInSomeVersions := []kmsg.Key{kmsg.ElectLeaders, kmsg.Metadata, kmsg.FindCoordinator, kmsg.OffsetFetch, kmsg.AddPartitionsToTxn}
 	if !setError(to, err) || slices.Contains(onlyInSomeVersions, kmsg.Key(request.Key())) {
 		echoLists(reflect.ValueOf(request).Elem(), to, err)
 	}
@@ -74,7 +81,7 @@ func echo(item, answers reflect.Value, err error) {
 	answer := reflect.New(answers.Type().Elem())
 	answer.Interface().(interface{ Default() }).Default()
 	to := answer.Elem()
-	for _, name := range []string{"Topic", "TopicID", "Partition", "Group", "Key", "ResourceType", "ResourceName", "Type", "Name"} {
+	for _, name := range []string{"Topic", "TopicID", "Partition", "Group", "GroupID", "Key", "ResourceType", "ResourceName", "Type", "Name", "ProducerID", "TransactionalID"} {
 		if item.Kind() == reflect.Struct {
 			assign(to.FieldByName(name), item.FieldByName(name))
 		} else {

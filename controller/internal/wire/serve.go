@@ -1,40 +1,12 @@
 package wire
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// idleTimeout is Kafka's connections.max.idle.ms.
-const idleTimeout = 10 * time.Minute
-
-// ServeConn answers the requests on a connection, in order. It returns nil when the peer hangs up.
-func ServeConn(conn net.Conn, limit int64, handle func(frame []byte) ([]byte, error)) error {
-	in := bufio.NewReader(conn)
-	for {
-		_ = conn.SetDeadline(time.Now().Add(idleTimeout)) // if it fails, so does the read
-		frame, err := ReadFrame(in, limit)
-		if err == nil {
-			frame, err = handle(frame)
-		}
-		if err == nil && frame != nil {
-			_ = conn.SetDeadline(time.Now().Add(idleTimeout))
-			_, err = conn.Write(frame)
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-}
 
 // AnswerFunc returns a nil response if the request expects none.
 type AnswerFunc func(context.Context, Header, kmsg.Request) (kmsg.Response, Outcome, error)

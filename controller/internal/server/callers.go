@@ -1,0 +1,108 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/acl"
+	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/port"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+// ServeConn serves a client or a peer, until the connection fails or ctx ends.
+func (s *Server) ServeConn(ctx context.Context, conn net.Conn, peer raftlog.PeerFunc) {
+	s.port.Serve(ctx, conn, port.Handlers{
+		Client: s.answerFor,
+		Peer: func(caller acl.Caller, conn net.Conn) {
+			var refusal error
+			// ACLs cannot decide this: they are in the log that Raft has yet to agree on.
+			if s.Acceptor.Authenticates() && !s.Guard.Exempts(caller) {
+				refusal = fmt.Errorf("it takes Raft traffic from its SuperUsers only, and %q is not one", caller.Principal)
+			}
+			peer(conn, refusal)
+		},
+	})
+}
+
+// image is current if it has a record of the present leader's. A node that has just started is far behind.
+func (s *Server) image() (_ *metadata.Image, current bool) {
+	if _, err := s.Controller.Active(); err == nil {
+		return s.Ledger.View().Image, true
+	}
+	image, status := s.Feed.Image(), s.Log.Status()
+	if status.Role == raftlog.Observer {
+		return image, image.NextOffset() > 0
+	}
+	return image, status.Leader != raftlog.NoNode && raftlog.Term(image.Epoch()) >= status.Term
+}
+
+func (s *Server) answerFor(caller acl.Caller) wire.AnswerFunc {
+	return s.answering(func(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+		image, current := s.Feed.Image(), true
+		if !s.Guard.Exempts(caller) && request.Key() != kmsg.ApiVersions.Int16() {
+			image, current = s.image()
+		}
+		if !current {
+			return refuseForNow(request)
+		}
+		return s.Guard.Rights(caller, image).AtController(request, func() (kmsg.Response, error) { return s.dispatch(ctx, request) })
+	})
+}
+
+// refuseForNow sends the caller elsewhere. A refusal by ACLs that are out of date would halt one of Kafka's brokers.
+func refuseForNow(request kmsg.Request) (kmsg.Response, error) {
+	err := fault.New(kerr.NotController, "this controller has not caught up with the ACLs")
+	if key := kmsg.Key(request.Key()); key == kmsg.Fetch || key == kmsg.FetchSnapshot {
+		return wire.Refuse(request, kerr.BrokerNotAvailable), err
+	}
+	return nil, err
+}
+
+// openEnvelope serves a request that a broker has forwarded, with the rights of the broker's client.
+// "Not the controller" goes on the envelope, for the broker to try elsewhere; every other outcome is for that client.
+func (s *Server) openEnvelope(ctx context.Context, envelope *kmsg.EnvelopeRequest) (kmsg.Response, error) {
+	header, request, err := wire.ParseRequest(envelope.RequestData, s.versions)
+	switch {
+	case errors.Is(err, wire.ErrUnsupported):
+		return nil, fault.New(kerr.UnsupportedVersion, "%v", err)
+	case err != nil || !slices.Contains(wire.Forwardable(), kmsg.Key(header.Key)):
+		return nil, fault.New(kerr.InvalidRequest, "the envelope holds no request that can be forwarded")
+	}
+	caller, err := senderOf(envelope)
+	if err == nil {
+		_, err = s.Controller.Active()
+	}
+	if err != nil {
+		return nil, err
+	}
+	response, outcome, _ := s.answerFor(caller)(ctx, header, request)
+	if errors.Is(outcome.Err, kerr.NotController) {
+		return nil, outcome.Err
+	}
+	response.SetVersion(header.Version)
+	return &kmsg.EnvelopeResponse{ResponseData: wire.AppendResponse(nil, header, response, outcome)[4:]}, nil
+}
+
+func senderOf(envelope *kmsg.EnvelopeRequest) (caller acl.Caller, _ error) {
+	var principal kmsg.DefaultPrincipalData
+	if err := principal.ReadFrom(envelope.RequestPrincipal); err != nil || principal.Version != 0 {
+		return caller, fault.New(kerr.PrincipalDeserializationFailure, "the envelope's principal is not in Kafka's default form")
+	}
+	caller.Principal = principal.Type + ":" + principal.Name
+	if addr, ok := netip.AddrFromSlice(envelope.ClientHostAddress); ok {
+		caller.Host = addr.Unmap().String()
+	} else if len(envelope.ClientHostAddress) > 0 { // it is empty on a network without IP addresses
+		return caller, fault.New(kerr.InvalidRequest, "the envelope's client address has %d bytes, not 4 or 16", len(envelope.ClientHostAddress))
+	}
+	return caller, nil
+}
