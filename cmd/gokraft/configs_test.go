@@ -3,6 +3,9 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestConfigs(t *testing.T) {
@@ -43,4 +46,18 @@ func TestAMisspeltConfigIsRefused(t *testing.T) {
 		r.run("configs delete --broker 2 plugin.token").succeeds()
 		r.run("configs describe --broker 2 --json").printsJSON(`[]`)
 	})
+}
+
+func TestABrokerThatAnswersOnlyForItselfIsPassedOver(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "a")
+	r.run("configs set --broker 1 log.retention.ms=5").succeeds()
+	r.bootstrap = r.addrs[1]
+	r.sync()
+	r.start(2, "b", intercepting(func(*kmsg.DescribeConfigsRequest) (kmsg.Response, error) {
+		return &kmsg.DescribeConfigsResponse{Resources: []kmsg.DescribeConfigsResponseResource{{ErrorCode: kerr.InvalidRequest.Code}}}, nil
+	}))
+	r.bootstrap = r.addrs[2]
+	r.run("configs describe --broker 1").succeeds("log.retention.ms  5      broker")
+	r.run("configs describe --broker 3").fails(exitFailed, "INVALID_REQUEST")
 }

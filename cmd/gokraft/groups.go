@@ -30,10 +30,9 @@ func readGroups(ctx context.Context, cluster *admin.Cluster, ids []string) (foun
 		return nil, []error{err}
 	}
 	for _, group := range described {
-		switch gone := errors.Is(group.Err, kerr.GroupIDNotFound) || (group.Err == nil && group.State == "Dead"); {
-		case gone && len(ids) == 0: // since it was listed
-		case gone:
-			failures = append(failures, fmt.Errorf("there is no group %q: see `gokraft groups list`", group.ID))
+		switch {
+		case errors.Is(group.Err, kerr.GroupIDNotFound), group.Err == nil && group.State == "Dead":
+			failures = append(failures, fmt.Errorf("there is no group %q of the classic protocol: see `gokraft groups list`", group.ID))
 		case group.Err != nil:
 			failures = append(failures, fmt.Errorf("describing group %q: %w", group.ID, group.Err))
 		default:

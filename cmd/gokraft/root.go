@@ -42,6 +42,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.InitDefaultCompletionCmd() // after SetOut, since it keeps the writer
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		requireChild(completion)
+	}
 
 	accepted := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -83,26 +87,30 @@ func linesOf(err error) []string {
 	return []string{err.Error()}
 }
 
-// parent returns a command that only holds others. Cobra's own would answer a misspelt one with help and success.
+// parent returns a command that only holds others.
 func parent(name, summary string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name + " COMMAND", Short: summary, DisableFlagsInUseLine: true, SuggestionsMinimumDistance: 2,
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // they are the misspelt command's
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				var names []string
-				for _, child := range children {
-					names = append(names, child.Name())
-				}
-				return fmt.Errorf("give a command: %s", strings.Join(names, ", "))
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
-			}
-			return fmt.Errorf("unknown command %q", args[0])
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }, // without one, cobra skips Args
-	}
+	cmd := &cobra.Command{Use: name, Short: summary}
 	cmd.AddCommand(children...)
+	requireChild(cmd)
 	return cmd
+}
+
+// requireChild refuses a missing or misspelt command, which cobra would answer with help and success.
+func requireChild(cmd *cobra.Command) {
+	cmd.DisableFlagsInUseLine, cmd.SuggestionsMinimumDistance = true, 2
+	cmd.FParseErrWhitelist.UnknownFlags = true                                  // they are the misspelt command's
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() } // without one, cobra skips Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			var names []string
+			for _, child := range cmd.Commands() {
+				names = append(names, child.Name())
+			}
+			return fmt.Errorf("give a command, before any flag: %s", strings.Join(names, ", "))
+		}
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+		}
+		return fmt.Errorf("unknown command %q", args[0])
+	}
 }

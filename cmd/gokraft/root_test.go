@@ -21,5 +21,6 @@ func TestCompletion(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 		gokraft(t, "completion", shell).succeeds("__complete")
 	}
+	gokraft(t, "completion", "bsh").fails(exitMisuse, `did you mean "bash"?`)
 	gokraft(t, "__complete", "ver").succeeds("version\t")
 }

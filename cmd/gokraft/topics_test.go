@@ -1,9 +1,16 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/broker"
 )
 
 func TestTopics(t *testing.T) {
@@ -58,14 +65,36 @@ func TestOfflinePartition(t *testing.T) {
 
 func TestMorePartitionsThanABrokerListsAtOnce(t *testing.T) {
 	eitherWay(t, func(r *rig) {
-		r.run("topics create a --partitions 2500").succeeds()
-		r.run("topics create b").succeeds()
+		r.run("topics create a --partitions 6000").succeeds()
+		r.run("topics create b --partitions 4500").succeeds()
 		var topics []struct {
 			Count int `json:"partition_count"`
 		}
 		must(r.T, json.Unmarshal([]byte(r.run("topics list --json").stdout), &topics))
-		if got := fmt.Sprint(topics); got != "[{2500} {1}]" {
+		if got := fmt.Sprint(topics); got != "[{6000} {4500}]" {
 			r.Error(got)
 		}
 	})
+}
+
+func TestABrokerThatCannotPageIsAskedForMetadata(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.start(1, "a", broker.ServerConfig{AutoCreateTopics: true, Intercept: func(ctx context.Context, request broker.Request, next broker.Handler) (kmsg.Response, error) {
+		switch response, err := next(ctx, request); response := response.(type) {
+		case *kmsg.DescribeTopicPartitionsResponse:
+			return nil, errors.New("it was not offered")
+		case *kmsg.ApiVersionsResponse:
+			response.ApiKeys = slices.DeleteFunc(response.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
+				return api.ApiKey == kmsg.DescribeTopicPartitions.Int16()
+			})
+			return response, err
+		default:
+			return response, err
+		}
+	}})
+	r.bootstrap = r.addrs[1]
+	r.run("topics create t --partitions 2").succeeds()
+	r.run("topics describe").succeeds("\n1          1       0      1         1    -    -\n")
+	r.run("topics describe typo").fails(exitFailed, `there is no topic "typo"`)
 }

@@ -36,6 +36,10 @@ func OwnSource(resource metadata.Resource) kmsg.ConfigSource {
 
 // Configs returns all of a resource's configs by name, defaults included.
 func (c *Cluster) Configs(ctx context.Context, resource metadata.Resource) (map[string]Config, error) {
+	described, err := c.describeConfigs(ctx, resource)
+	if err != nil {
+		return nil, err
+	}
 	configs := map[string]Config{}
 	if resource == metadata.ClusterResource() {
 		// For the cluster Kafka lists only what is set. The rest is what a node has beneath its own values.
@@ -49,11 +53,10 @@ func (c *Cluster) Configs(ctx context.Context, resource metadata.Resource) (map[
 			}
 		}
 	}
-	described, err := c.describeConfigs(ctx, resource)
 	for _, config := range described {
 		configs[config.Name] = Config{config.Value, config.Source, config.IsSensitive}
 	}
-	return configs, err
+	return configs, nil
 }
 
 func inherited(config kmsg.DescribeConfigsResponseResourceConfig) (Config, bool) {
