@@ -23,16 +23,20 @@ func (l *Log) compactWhenDue(r *raft.Raft) {
 }
 
 func (l *Log) compact(r *raft.Raft) {
-	if !l.snapshotIsDue() {
-		return
+	if l.snapshotIsDue() {
+		_ = l.takeSnapshot(r) // a failed disk has stopped the node; any other refusal passes, and the next entry asks again
 	}
+}
+
+func (l *Log) takeSnapshot(r *raft.Raft) error {
 	logged := l.machine.logged.Load()
-	// A failed disk has stopped the node. Any other refusal passes, and the next entry asks again.
-	if r.Snapshot().Error() == nil {
-		l.machine.logged.Add(-logged)
-		l.config.Logger.Debug("took a snapshot", "index", l.snapshots.covered())
-		l.announce()
+	if err := r.Snapshot().Error(); err != nil {
+		return err
 	}
+	l.machine.logged.Add(-logged)
+	l.config.Logger.Debug("took a snapshot", "index", l.snapshots.covered())
+	l.announce()
+	return nil
 }
 
 // withSnapshotTurn keeps taking a snapshot apart from installing the leader's. Raft would run

@@ -90,6 +90,9 @@ type Tuning struct {
 	// TrailingEntries is how many entries stay in the log after a snapshot, so that a node
 	// slightly behind needs no snapshot. The default is 1024.
 	TrailingEntries int
+	// ManualElections is for tests and demonstrations: the node stands only on [Log.Campaign] or
+	// a handover, so a leader that fails is not replaced. A sole voter still elects itself.
+	ManualElections bool
 }
 
 // shortestTimeout leaves hashicorp/raft's minimum of 5 ms for a lease of half of it.

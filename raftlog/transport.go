@@ -108,6 +108,13 @@ func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+	if t.log.config.Tuning.ManualElections {
+		return errWithheld
+	}
+	return t.preVote(id, target, req, resp)
+}
+
+func (t *transport) preVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
 	return t.send(id, func() error { return t.NetworkTransport.RequestPreVote(id, target, req, resp) })
 }
 

@@ -39,13 +39,18 @@ func TestLeadersKeepTheirISRsInSharedRequests(t *testing.T) {
 		first := leaders[0]
 
 		// The follower is alive, and fetches nothing.
-		entries := q.Nodes[1].Status().LastIndex
+		before := agent.Image().NextOffset()
 		q.WantError(first.Await(q.For(29*time.Second), 1), kerr.RequestTimedOut)
 		q.Await(0, "t", "leader 101 isr [101 102] elr []")
 		q.Within(20*time.Second, "every ISR shrinks", allHaveISR(1))
 		q.WantError(first.Admit(), kerr.NotEnoughReplicas)
-		if used := q.Nodes[1].Status().LastIndex - entries; used > 2 {
-			q.Errorf("300 changes took %d entries", used)
+		var sizes []int
+		for decision, err := range q.Nodes[1].Decisions(before, agent.Image().NextOffset()) {
+			q.Must(err)
+			sizes = append(sizes, len(decision.Records))
+		}
+		if !slices.Equal(sizes, []int{300}) {
+			q.Errorf("300 changes took batches of %v", sizes)
 		}
 
 		// It catches up while the quorum has no active controller.

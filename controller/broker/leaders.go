@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,9 @@ import (
 
 // proposalRetry is the pause after a proposal has failed, before it or its like is sent again.
 const proposalRetry = 50 * time.Millisecond
+
+// proposalLinger lets the proposals that one fetch sets off share a request.
+const proposalLinger = time.Microsecond
 
 // leaders is all that an agent tracks. Their proposals share requests, one in flight at a time,
 // so that a follower's return costs a few entries and not one for each partition.
@@ -148,6 +152,9 @@ func (s *leaders) dequeue() (queue []queuedProposal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	queue, s.queue = s.queue, nil
+	slices.SortStableFunc(queue, func(a, b queuedProposal) int {
+		return cmp.Or(cmp.Compare(a.from.partition.Topic, b.from.partition.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
 	return slices.DeleteFunc(queue, func(p queuedProposal) bool { return s.tracked[keyOf(&p.from.partition)] != p.from })
 }
 
@@ -161,6 +168,7 @@ func (s *leaders) sendProposals() {
 				l.drive((*isr.Tracker).DropLaggards)
 			}
 		case <-s.queued:
+			sleep(s.agent.running, proposalLinger, nil)
 			for batch := range slices.Chunk(s.dequeue(), metadata.MaxBatchRecords) {
 				if !s.send(batch) {
 					sleep(s.agent.running, proposalRetry, nil)

@@ -94,6 +94,7 @@ func (c *Cluster) AddBroker() *Broker {
 	b, err := c.newBroker()
 	if c.must(err) {
 		c.notef("broker %d is added", b.id)
+		c.changeFaults(func() {}) // a scripted cluster has its links to set up
 		b.turn.take(func() { err = b.start() })
 		c.must(err)
 	}
@@ -299,18 +300,18 @@ func (b *Broker) FailDir(dir int) {
 func (b *Broker) Stall() *Fault {
 	b.c.helper()()
 	b.simulated("Stall")
-	return b.c.inject(&Fault{name: fmt.Sprintf("broker %d's replication is stalled", b.id), stalls: b})
+	return b.c.inject(&Fault{name: fmt.Sprintf("broker %d's replication is stalled", b.id), on: []metadata.NodeID{b.id}, stalls: b})
 }
 
 // Pause makes the broker fall silent, as in a long garbage collection: connections stay open, and
 // nothing is answered. When it resumes it still believes what it did before. Ending the process ends the pause.
 func (b *Broker) Pause() *Fault {
-	return b.c.inject(&Fault{name: fmt.Sprintf("broker %d is paused", b.id), isolates: hostOf(b.id)})
+	return b.c.inject(&Fault{name: fmt.Sprintf("broker %d is paused", b.id), on: []metadata.NodeID{b.id}, isolates: hostOf(b.id)})
 }
 
 // CutFromQuorum cuts the broker's links to the controllers only. It is fenced, and goes on serving clients as a zombie.
 func (b *Broker) CutFromQuorum() *Fault {
-	f := &Fault{name: fmt.Sprintf("broker %d is cut off from the quorum", b.id)}
+	f := &Fault{name: fmt.Sprintf("broker %d is cut off from the quorum", b.id), on: []metadata.NodeID{b.id}}
 	for _, each := range b.c.controllers {
 		f.links = append(f.links, link{b.id, each.id}, link{each.id, b.id})
 	}

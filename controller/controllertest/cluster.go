@@ -109,6 +109,12 @@ func (c *Cluster) boot() (err error) {
 	if c.admin, err = c.dialQuorum("admin"); err != nil {
 		return err
 	}
+	if c.options.Scripted {
+		c.changeFaults(func() {})
+		if err := c.electFirst(); err != nil {
+			return err
+		}
+	}
 	// A broker that began sooner would back off, and be ready later.
 	if err := c.await("the first election", func() string { _, obstacle := c.quorum(); return obstacle }); err != nil {
 		return err

@@ -73,11 +73,15 @@ func (k *Controller) start() error {
 	config := controller.Config{
 		NodeID: k.id, ClusterID: clusterID, Memory: &k.memory, Voters: maps.Clone(voters), SessionTimeout: c.options.SessionTimeout, Logger: c.options.Logger,
 	}
+	config.Raft.ManualElections = c.options.Scripted
 	if c.options.Controller != nil {
 		c.options.Controller(&config)
 	}
 	if config.NodeID != k.id || config.ClusterID != clusterID || config.Memory != &k.memory || !maps.Equal(config.Voters, voters) || config.Listener != nil || config.Dial != nil {
 		return errors.New("Options.Controller has changed NodeID, ClusterID, Memory, Voters, Listener or Dial: leave those to the cluster")
+	}
+	if config.Raft.ManualElections != c.options.Scripted {
+		return errors.New("Options.Controller has changed Raft.ManualElections: leave that to Options.Scripted")
 	}
 	listener, err := c.network.listen(k.addr)
 	if err != nil {
@@ -131,7 +135,7 @@ func (k *Controller) Restart() {
 
 // Isolate cuts all the controller's links, in silence.
 func (k *Controller) Isolate() *Fault {
-	return k.c.inject(&Fault{name: fmt.Sprintf("controller %d is isolated", k.id), isolates: hostOf(k.id)})
+	return k.c.inject(&Fault{name: fmt.Sprintf("controller %d is isolated", k.id), on: []metadata.NodeID{k.id}, isolates: hostOf(k.id)})
 }
 
 // MakeActive has the active controller hand over to this one, and waits until it has.

@@ -16,6 +16,7 @@ const Clients metadata.NodeID = -2
 type Fault struct {
 	c    *Cluster
 	name string
+	on   []metadata.NodeID
 
 	// links are delayed or, without a delay, cut.
 	links    []link
@@ -29,6 +30,16 @@ type link struct{ from, to metadata.NodeID }
 
 // Undo ends the fault, if it has not ended already.
 func (f *Fault) Undo() { f.c.lift(func(other *Fault) bool { return other == f }) }
+
+// String says what is wrong, as the timeline does.
+func (f *Fault) String() string { return f.name }
+
+// FaultsOn returns the faults that stand on a node or on a link of its, oldest first.
+func (c *Cluster) FaultsOn(id metadata.NodeID) []*Fault {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(c.faults), func(f *Fault) bool { return !slices.Contains(f.on, id) })
+}
 
 // Heal undoes every [Fault]. It restarts nothing.
 func (c *Cluster) Heal() { c.lift(func(*Fault) bool { return true }) }
@@ -70,6 +81,9 @@ func (c *Cluster) changeFaults(change func()) {
 				wiring.Cut(from, to)
 			}
 		}
+	}
+	if c.options.Scripted {
+		c.orderBrokers(&wiring)
 	}
 	c.network.Rewire(wiring)
 	c.mu.Unlock()
@@ -121,6 +135,7 @@ func (c *Cluster) injectOn(f *Fault) *Fault {
 	if l.from == l.to {
 		c.must(fmt.Errorf("%s has no link to itself: name two nodes", hostOf(l.from)))
 	} else if exists(l.from) && exists(l.to) {
+		f.on = []metadata.NodeID{l.from, l.to}
 		return c.inject(f)
 	}
 	return &Fault{c: c}

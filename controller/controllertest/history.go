@@ -118,12 +118,24 @@ func (h *history) apply(decision controller.Decision) {
 		if p := change.After.Value; !change.After.Set {
 			h.audit.Forget(change.Before.Value)
 		} else if changed++; changed <= shownItems {
-			h.add(ChangeEvent, fmt.Sprintf("%s: leader %d in epoch %d, replicas %v, isr %v, elr %v", p.Name(), p.Leader, p.LeaderEpoch, p.Replicas, p.ISR, p.ELR))
+			h.add(ChangeEvent, stateOf(p))
 		}
 	}
 	if changed > shownItems {
 		h.add(ChangeEvent, fmt.Sprintf("and %d more partitions", changed-shownItems))
 	}
+}
+
+func stateOf(p metadata.Partition) string {
+	leader := "no leader"
+	if p.Leader != metadata.NoLeader {
+		leader = fmt.Sprint("leader ", p.Leader)
+	}
+	text := fmt.Sprintf("%s: %s, replicas %v, ISR %v", p.Name(), leader, p.Replicas, p.ISR)
+	if p.ELR.Len() > 0 {
+		text += fmt.Sprint(", ELR ", p.ELR)
+	}
+	return fmt.Sprintf("%s, leader epoch %d, partition epoch %d", text, p.LeaderEpoch, p.PartitionEpoch)
 }
 
 func (h *history) noteLoss(loss audit.Loss) {

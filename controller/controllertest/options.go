@@ -23,6 +23,10 @@ type Options struct {
 	// AutoCreateTopics creates a topic when a client asks about it.
 	AutoCreateTopics bool
 
+	// Scripted takes chance out of a run under synctest. Controller 1001 is elected first, and after that
+	// only one that is told to (Node.Campaign, MakeActive). Brokers that would act at once do so in order of id.
+	Scripted bool
+
 	// TCP puts every node on a loopback port, for clients that cannot run under synctest.
 	TCP bool
 	// Port is that of broker 1, and the others follow. The default is any free ones.
@@ -57,6 +61,8 @@ func (o Options) withDefaults(virtual bool) (Options, error) {
 		return o, fmt.Errorf("it asks for %d controllers, %d brokers and %d log directories: use 1 to 1000, or 0 for the default", o.Controllers, o.Brokers, o.LogDirs)
 	case o.TCP && virtual:
 		return o, errors.New("TCP is set inside synctest.Test, where a real socket would freeze the clock: use one or the other")
+	case o.Scripted && !virtual:
+		return o, errors.New("it is Scripted outside synctest.Test, where real time decides who is first: run it inside")
 	case o.Port != 0 && !o.TCP:
 		return o, errors.New("a Port is given without TCP: set that too")
 	case o.Port < 0 || o.Port+cmp.Or(o.Brokers, 3)-1 > math.MaxUint16:

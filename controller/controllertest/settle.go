@@ -82,7 +82,7 @@ func (c *Cluster) hasMajority(k *Controller, within time.Duration) bool {
 func (c *Cluster) quorum() (active *Controller, obstacle string) {
 	electable := false
 	for _, k := range c.controllers {
-		electable = electable || c.hasMajority(k, votingRoundTrip)
+		electable = electable || (c.stands(k) && c.hasMajority(k, votingRoundTrip))
 		if node := k.Node(); node != nil && node.Active() {
 			if active != nil || !c.hasMajority(k, math.MaxInt64) {
 				return nil, fmt.Sprintf("controller %d has yet to find out whether it is still active", k.id)

@@ -70,7 +70,7 @@ func (f *fetcher) copies(r *replica) bool {
 // request also returns how long it will be until a partition that is backing off is due.
 func (f *fetcher) request() (req *kmsg.FetchRequest, asked []*replica, wait time.Duration) {
 	req, wait = kmsg.NewPtrFetchRequest(), socketTimeout
-	for _, r := range f.replicas {
+	for _, r := range f.sortedReplicas() {
 		if !f.copies(r) {
 			continue
 		}

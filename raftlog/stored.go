@@ -1,0 +1,52 @@
+package raftlog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+)
+
+// Stored returns what this node holds at an index, and whether it knows that to be committed. An
+// entry that is not may yet be overwritten, so this is for showing a log, and never for acting on one.
+//
+// Data is nil for the log's own entries, such as barriers. [Status] has the range of indexes.
+func (l *Log) Stored(index Index) (entry Entry, committed bool, err error) {
+	if l.running.Err() != nil {
+		return Entry{}, false, context.Cause(l.running)
+	}
+	// This is read first: what is committed by now can no longer be overwritten.
+	committed = uint64(index) <= l.snapshots.covered()
+	if m := l.member.Load(); m != nil && uint64(index) <= m.raft.CommitIndex() {
+		committed = true
+	}
+	var stored raft.Log
+	if err := l.store.read(uint64(index), &stored); err != nil {
+		if committed && l.Err() == nil {
+			err = ErrCompacted
+		}
+		return Entry{}, false, fmt.Errorf("entry %d: %w", index, err)
+	}
+	entry = Entry{Index: index, Term: Term(stored.Term)}
+	if mark, valid := markOf(&stored); valid && !mark.barrier {
+		entry.Data = stored.Data
+	}
+	return entry, committed, nil
+}
+
+// Compact takes a snapshot now, due or not, and drops the entries that it covers but for [Tuning.TrailingEntries].
+func (l *Log) Compact() (err error) {
+	m := l.member.Load()
+	if m == nil {
+		return fmt.Errorf("there is nothing to compact: %v", l.Status())
+	}
+	l.withSnapshotTurn(func() {
+		if l.machine.committed.Load() > l.snapshots.covered() {
+			err = l.takeSnapshot(m.raft)
+		}
+	})
+	if stopped := l.Err(); stopped != nil {
+		return stopped
+	}
+	return err
+}
