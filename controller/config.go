@@ -86,6 +86,13 @@ type Config struct {
 	ForbidTopicDeletion bool
 }
 
+// Validate reports what [Open] would refuse in the settings themselves. It touches neither disk nor network.
+func (c Config) Validate() error {
+	c, badSetting := c.withDefaults()
+	_, _, err := c.defences()
+	return errors.Join(badSetting, err, c.log(nil).Validate())
+}
+
 func (c Config) withDefaults() (Config, error) {
 	if c.DisablePreferredElections && c.PreferredElectionInterval != 0 {
 		return c, errors.New("both PreferredElectionInterval and DisablePreferredElections are set: choose one")

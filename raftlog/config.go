@@ -121,6 +121,12 @@ func (t Tuning) withDefaults() (Tuning, error) {
 
 var clusterIDForm = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,255}$`)
 
+// Validate reports what [Open] would refuse in the settings themselves. It touches neither disk nor network.
+func (c Config) Validate() error {
+	_, err := c.withDefaults()
+	return err
+}
+
 func (c Config) withDefaults() (Config, error) {
 	_, listed := c.Voters[c.NodeID]
 	switch {

@@ -20,9 +20,6 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 )
 
-// maxRequestBytes is Kafka's socket.request.max.bytes.
-const maxRequestBytes = 100 << 20
-
 // Request is a Kafka request, and who sent it.
 type Request struct {
 	// Body is one of kmsg's request types, with its version set.
@@ -84,7 +81,7 @@ func (a *Agent) Serve(listener net.Listener, config ServerConfig) error {
 			return fmt.Errorf("invalid configuration: %w", err)
 		}
 	}
-	limits, err := port.Limits(config.Limits).WithDefaults(maxRequestBytes)
+	limits, err := port.Limits(config.Limits).WithDefaults(wire.MaxBrokerRequestBytes)
 	if err != nil {
 		return fmt.Errorf("invalid configuration: %w", err)
 	}

@@ -3,7 +3,6 @@ package planfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
+
+	"github.com/gokraft/gokraft/controller/internal/textfile"
 	"unicode/utf8"
 )
 
@@ -32,7 +32,7 @@ func Read(r io.Reader, replicas bool) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	text = toUTF8(text)
+	text = textfile.ToUTF8(text)
 	if err := checkSyntax(text); err != nil {
 		return nil, err
 	}
@@ -60,20 +60,6 @@ func Read(r io.Reader, replicas bool) ([]Entry, error) {
 		places[name] = i + 1
 	}
 	return entries, nil
-}
-
-// toUTF8 drops a byte-order mark, and decodes the UTF-16 that Windows PowerShell writes.
-func toUTF8(text []byte) []byte {
-	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
-		if rest, ok := bytes.CutPrefix(text, []byte(mark)); ok {
-			units := make([]uint16, len(rest)/2)
-			for i := range units {
-				units[i] = order.Uint16(rest[2*i:])
-			}
-			return []byte(string(utf16.Decode(units)))
-		}
-	}
-	return bytes.TrimPrefix(text, []byte("\ufeff"))
 }
 
 func checkSyntax(text []byte) error {

@@ -15,8 +15,10 @@ import (
 
 // The largest frames that are read.
 const (
-	MaxRequestBytes  = 16 << 20
-	MaxResponseBytes = 256 << 20
+	MaxRequestBytes = 16 << 20
+	// MaxBrokerRequestBytes is Kafka's socket.request.max.bytes.
+	MaxBrokerRequestBytes = 100 << 20
+	MaxResponseBytes      = 256 << 20
 )
 
 // ReadLength reads the length that begins a frame.

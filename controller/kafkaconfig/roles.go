@@ -1,0 +1,188 @@
+package kafkaconfig
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/broker"
+	"github.com/gokraft/gokraft/controller/internal/acl"
+	"github.com/gokraft/gokraft/controller/internal/auth"
+	"github.com/gokraft/gokraft/controller/internal/port"
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+func (n node) controller(dir string, isBrokerToo bool) *controller.Config {
+	name := n.ofControllers[0]
+	config := &controller.Config{
+		NodeID: n.id, Dir: dir, ListenerName: name, Limits: n.limits(name),
+		Raft: raftlog.Tuning{
+			ElectionTimeout: n.raftTimeout("controller.quorum.election.timeout.ms"),
+			RequestTimeout:  n.raftTimeout("controller.quorum.request.timeout.ms"),
+			SnapshotBytes:   n.number("metadata.log.max.record.bytes.between.snapshots", 1, math.MaxInt64),
+		},
+		RequestTimeout:            n.duration("request.timeout.ms", time.Millisecond),
+		SessionTimeout:            n.duration("broker.session.timeout.ms", time.Millisecond),
+		DisablePreferredElections: !n.flag("auto.leader.rebalance.enable", true),
+		UncleanElectionInterval:   n.duration("unclean.leader.election.interval.ms", time.Millisecond),
+		DefaultPartitions:         int(n.number("num.partitions", 1, metadata.MaxBatchRecords-1)),
+		DefaultReplicationFactor:  int(n.number("default.replication.factor", 1, math.MaxInt16)),
+		MinISR:                    n.count("min.insync.replicas"),
+		UncleanElection:           n.flag("unclean.leader.election.enable", false),
+		ForbidTopicDeletion:       !n.flag("delete.topic.enable", true),
+	}
+	if !config.DisablePreferredElections {
+		config.PreferredElectionInterval = n.duration("leader.imbalance.check.interval.seconds", time.Second)
+	}
+	if !n.hasControllerListeners(isBrokerToo) {
+		return config
+	}
+	n.warnOfOthers(name, true)
+	voters := n.founders(name)
+	config.Listen, config.Voters = n.bindFor(name, voters[n.id]), map[metadata.NodeID]string{}
+	for id, addr := range voters {
+		config.Voters[id] = addr.String()
+	}
+	config.Security = n.security(name)
+	if config.Security.TLS != nil {
+		n.scope(name).dialWith(config.Security.TLS)
+	}
+	if n.protocols[name].usesSASL() && (len(voters) > 1 || n.has("sasl.mechanism.controller.protocol")) {
+		config.Login = n.toControllers().Login
+		if config.Login.User != "" { // Kafka would have it formatted into the log
+			n.addUser(config.Security.Users, config.Login.User, config.Login.Password, n.jaasKey(name, config.Login.Mechanism))
+		}
+	}
+	return config
+}
+
+func (f *file) raftTimeout(key string) time.Duration {
+	const shortest = 10
+	return time.Duration(f.number(key, shortest, math.MaxInt32)) * time.Millisecond
+}
+
+func (n node) hasControllerListeners(isBrokerToo bool) bool {
+	before := len(n.problems)
+	for _, name := range n.ofControllers {
+		if _, bound := find(n.bound, name); !bound {
+			n.fail("controller.listener.names has %s, and listeners does not: add %[1]s://host:port there", name)
+		}
+	}
+	for _, e := range n.bound {
+		if !isBrokerToo && !slices.Contains(n.ofControllers, e.name) {
+			n.fail("listeners has %s, which is not in controller.listener.names: a node that is only a controller has no other", e.name)
+		}
+	}
+	return len(n.problems) == before
+}
+
+// founders needs every voter's id, which bootstrap servers do not tell unless the node is the only one.
+func (n node) founders(listener string) map[metadata.NodeID]address {
+	own, listed := n.voters[n.id]
+	switch advertised, explicit := find(n.advertised, listener); {
+	case listed && explicit && advertised != own:
+		n.warn("advertised.listeners has %v for this controller, but the %v of %s is what others are told", advertised, own, votersKey)
+	case listed:
+	case len(n.voters) > 0:
+		n.fail("%s lacks this controller: add %d@host:port, on every node", votersKey, n.id)
+	case n.isOnly(n.advertisedAs(listener)):
+		return map[metadata.NodeID]address{n.id: n.advertisedAs(listener)}
+	default:
+		n.fail("%s names other controllers than this one at %v, but not their ids: list them all in %s, as id@host:port",
+			bootstrapKey, n.advertisedAs(listener), votersKey)
+	}
+	return n.voters
+}
+
+func (n node) broker(dirs []string, isControllerToo bool) *Broker {
+	name := n.brokerListener()
+	n.warnOfOthers(name, false)
+	addr := n.advertisedAs(name)
+	b := &Broker{
+		Listen: n.bindFor(name, addr),
+		Server: broker.ServerConfig{AutoCreateTopics: n.flag("auto.create.topics.enable", true), Limits: n.limits(name)},
+		Agent: broker.Config{
+			ID: n.id, Addr: addr.String(), Rack: n.text("broker.rack"), Dir: dirs[0], MoreDirs: dirs[1:], Security: n.security(name),
+			HeartbeatInterval: n.duration("broker.heartbeat.interval.ms", time.Millisecond),
+			MaxReplicaLag:     n.duration("replica.lag.time.max.ms", time.Millisecond),
+		},
+		Client: n.toControllers(),
+	}
+	b.Client.RequestTimeout = n.duration("request.timeout.ms", time.Millisecond)
+	b.Client.ProbeTimeout = n.raftTimeout("controller.quorum.request.timeout.ms")
+	for _, id := range slices.Sorted(maps.Keys(n.voters)) {
+		b.Controllers = append(b.Controllers, n.voters[id].String())
+	}
+	for _, addr := range n.bootstrap {
+		b.Controllers = append(b.Controllers, addr.String())
+	}
+	if !isControllerToo {
+		n.checkNoController()
+	}
+	if len(n.problems) == 0 {
+		n.checkListener(b)
+	}
+	return b
+}
+
+func (n node) checkListener(b *Broker) {
+	s := b.Agent.Security
+	_, err := auth.NewAcceptor(s.TLS, s.Mechanisms, s.Users)
+	n.failOn(err)
+	_, err = port.Limits(b.Server.Limits).WithDefaults(wire.MaxBrokerRequestBytes)
+	if n.failOn(err); s.Authorizer != nil {
+		n.failOn(acl.Policy(*s.Authorizer).Check())
+	}
+}
+
+func (n node) brokerListener() string {
+	const byName, byProtocol = "inter.broker.listener.name", "security.inter.broker.protocol"
+	if n.has(byName) && n.has(byProtocol) {
+		n.fail("both %s and %s are set: keep one", byName, byProtocol)
+	}
+	name := cmp.Or(strings.ToUpper(n.text(byName)), n.choice(byProtocol, "PLAINTEXT", protocols()...))
+	_, bound := find(n.bound, name)
+	_, advertised := find(n.advertised, name)
+	switch {
+	case !bound || slices.Contains(n.ofControllers, name):
+		n.fail("the broker's listener is %s, which must be in listeners and not the controllers': set %s to the one that clients use", name, byName)
+	case n.has("advertised.listeners") && !advertised:
+		n.fail("advertised.listeners lacks the broker's listener: add %s://host:port", name)
+	}
+	return name
+}
+
+func (n node) checkNoController() {
+	if _, listed := n.voters[n.id]; listed {
+		n.fail("node.id %d is a controller's in %s: give the broker an id of its own", n.id, votersKey)
+	}
+	if n.flag("controller.quorum.auto.join.enable", false) {
+		n.fail("controller.quorum.auto.join.enable is for controllers: remove it")
+	}
+	for _, name := range n.ofControllers {
+		if _, bound := find(n.bound, name); bound {
+			n.fail("listeners has %s, which is the controllers': remove it, or add controller to process.roles", name)
+		}
+	}
+}
+
+func (l *listeners) limits(name string) controller.Limits {
+	limits := controller.Limits{
+		MaxRequestBytes:  l.count("socket.request.max.bytes"),
+		MaxBytesInFlight: int(max(l.number("queued.max.request.bytes", -1, math.MaxInt), 0)),
+		MaxConnections:   l.count(l.scope(name).key("max.connections")),
+	}
+	const idleKey, never = "connections.max.idle.ms", 100 * 365 * 24 * time.Hour
+	if idle := l.number(idleKey, -1, math.MaxInt64); idle < 0 || idle > never.Milliseconds() {
+		limits.IdleTimeout = never
+	} else if limits.IdleTimeout = time.Duration(idle) * time.Millisecond; idle == 0 && l.values[idleKey] == "0" {
+		l.fail("%s is 0, which would close every connection: use -1 for no limit", idleKey)
+	}
+	return limits
+}
