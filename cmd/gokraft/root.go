@@ -20,6 +20,7 @@ const (
 // rootCommand lists the commands. Each has a file of its own, and does its work in RunE.
 func rootCommand() *cobra.Command {
 	return parent("gokraft", "Run and administer a Kafka-style metadata quorum",
+		serveCommand(),
 		devCommand(),
 		topicsCommand(),
 		brokersCommand(),
@@ -28,7 +29,7 @@ func rootCommand() *cobra.Command {
 		reassignCommand(),
 		quorumCommand(),
 		groupsCommand(),
-		checkCommand(),
+		orConfigFile(checkCommand()),
 		zkCommand(),
 		versionCommand(),
 	)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/admin"
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
+	"github.com/gokraft/gokraft/controller/kafkaconfig"
 )
 
 const defaultTimeout = 30 * time.Second
@@ -26,14 +27,19 @@ type session struct {
 // What needs no cluster, such as reading a file, belongs in PreRunE, where the timeout has not begun.
 func connected(cmd *cobra.Command, do func(context.Context, session) error) *cobra.Command {
 	var bootstrap []string
+	var commandConfig string
 	connector := admin.Connector{Timeout: defaultTimeout}
 	cmd.Flags().Var(parsedFlag(&bootstrap, "", parseAddrs), "bootstrap", "the `host:port` of a controller or a broker, or several with commas between them")
 	cmd.Flags().Var(parsedFlag(&connector.Timeout, defaultTimeout.String(), parseTimeout), "timeout", "give up after this `duration`")
+	cmd.Flags().Var(parsedFlag(&commandConfig, "", parseName), "command-config", "a `file` of Kafka's client properties, for TLS and SASL")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cobra.CheckErr(cmd.MarkFlagRequired("bootstrap"))
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := secure(cmd, commandConfig, &connector); err != nil {
+			return err
+		}
 		ctx, cancel := context.WithTimeoutCause(cmd.Context(), connector.Timeout, fmt.Errorf("--timeout %v ran out", connector.Timeout))
 		defer cancel()
 		cluster, err := connector.Connect(ctx, bootstrap)
@@ -44,6 +50,19 @@ func connected(cmd *cobra.Command, do func(context.Context, session) error) *cob
 		return do(ctx, session{cluster, args, cmd.OutOrStdout(), *asJSON})
 	}
 	return cmd
+}
+
+// secure reads the file of --command-config, if there is one.
+func secure(cmd *cobra.Command, path string, connector *admin.Connector) error {
+	if path == "" {
+		return nil
+	}
+	config, notes, err := kafkaconfig.LoadClient(path)
+	for _, line := range sentences(notes) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "gokraft:", output.Escape(path+": "+line))
+	}
+	connector.TLS, connector.Login = config.TLS, config.Login
+	return err
 }
 
 // print shows a result in the form that was asked for.

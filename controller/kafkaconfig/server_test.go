@@ -111,6 +111,7 @@ func TestFilesShapedLikeKafkas(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	text, want := sample(t, "server"), load(t, "testdata/server.properties")
 	replaced := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(text) }
+	_, settings, _ := strings.Cut(text, "\n\n")
 	wide := "\xff\xfe"
 	for _, unit := range utf16.Encode([]rune(text)) {
 		wide += string([]byte{byte(unit), byte(unit >> 8)})
@@ -118,7 +119,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, variant := range map[string]string{
 		"CRLF":                   replaced("\n", "\r\n"),
 		"CR":                     replaced("\n", "\r"),
-		"byte-order mark":        "\ufeff" + text[strings.Index(text, "process.roles"):],
+		"byte-order mark":        "\ufeff" + settings,
 		"UTF-16":                 wide,
 		"Latin-1":                replaced("ü", "\xfc"),
 		"escapes":                replaced("ü", `\u00fc`, ":9", `\:9`),
@@ -132,7 +133,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"continued, blanks":      replaced("3,", "3, \\ \n    "),
 		"letter case":            replaced("true", "TRUE", "false", "False", "broker,", "Broker, ", "QUORUM://", "quorum://"),
 		"no last line break":     strings.TrimSpace(text),
-		"a comment's backslash":  "! C:\\\n" + text[strings.Index(text, "process.roles"):],
+		"a comment's backslash":  "! C:\\\n" + settings,
 		"the same setting twice": text + "node.id=0\n",
 	} {
 		t.Run(name, func(t *testing.T) { same(t, want, load(t, write(t, variant))) })

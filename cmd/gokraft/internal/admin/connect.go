@@ -6,14 +6,16 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/metadata"
@@ -25,21 +27,31 @@ const clientName = "gokraft"
 type Connector struct {
 	// Timeout is the command's, so that no client gives up before it.
 	Timeout time.Duration
-}
-
-func (Connector) dial(ctx context.Context, network, addr string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, network, addr)
+	TLS     *tls.Config
+	Login   controller.Login
 }
 
 func (c Connector) controllerClient(addrs []string) (*controller.Client, error) {
-	return controller.DialWith(controller.ClientConfig{Dial: c.dial, RequestTimeout: c.Timeout}, addrs...)
+	return controller.DialWith(controller.ClientConfig{TLS: c.TLS, Login: c.Login, RequestTimeout: c.Timeout}, addrs...)
 }
 
 func (c Connector) kafkaClient(addr string) (*kgo.Client, error) {
 	patience := min(max(c.Timeout, time.Second), 15*time.Minute) // the range that kgo allows
-	return kgo.NewClient(
-		kgo.SeedBrokers(addr), kgo.Dialer(c.dial), kgo.ClientID(clientName), kgo.DisableClientMetrics(), kgo.RequestTimeoutOverhead(patience),
-	)
+	options := []kgo.Opt{
+		kgo.SeedBrokers(addr), kgo.ClientID(clientName), kgo.DisableClientMetrics(), kgo.RequestTimeoutOverhead(patience), kgo.DialTimeout(patience),
+	}
+	if c.TLS != nil {
+		options = append(options, kgo.DialTLSConfig(c.TLS))
+	}
+	switch hashed := (scram.Auth{User: c.Login.User, Pass: c.Login.Password}); c.Login.Mechanism {
+	case controller.Plain:
+		options = append(options, kgo.SASL(plain.Auth{User: c.Login.User, Pass: c.Login.Password}.AsMechanism()))
+	case controller.ScramSHA256:
+		options = append(options, kgo.SASL(hashed.AsSha256Mechanism()))
+	case controller.ScramSHA512:
+		options = append(options, kgo.SASL(hashed.AsSha512Mechanism()))
+	}
+	return kgo.NewClient(options...)
 }
 
 // Cluster is a connection to a cluster.

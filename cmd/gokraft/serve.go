@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/kafkaconfig"
+)
+
+// waitReport is how often a node without a quorum says what it is waiting for.
+const waitReport = 10 * time.Second
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "serve FILE", Short: "Run one controller, from Kafka's server.properties", Args: takes(1, 1)}
+	load := serverFileFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		server, err := load(args[0])
+		switch {
+		case err != nil:
+			return err
+		case server.Broker != nil:
+			return fmt.Errorf("%s gives this node the broker role, and gokraft stores no topic data: run it with process.roles=controller, and as brokers "+
+				"either Apache Kafka's or a service built on package controller/broker; to try things out, `gokraft dev` runs a whole cluster", args[0])
+		case server.Controller.ClusterID == "":
+			return fmt.Errorf("%s is new, so it needs --cluster-id: give every node the same, such as one from `kafka-storage random-uuid`", server.Controller.Dir)
+		}
+		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		for _, line := range sentences(server.Notes) {
+			logger.Warn(line)
+		}
+		server.Controller.Logger = logger
+		return serve(cmd.Context(), *server.Controller)
+	}
+	return cmd
+}
+
+// serverFileFlags adds the flags that complete a server's file, and returns what loads one with them.
+func serverFileFlags(cmd *cobra.Command) func(path string) (*kafkaconfig.Server, error) {
+	var options kafkaconfig.Options
+	cmd.Flags().Var(parsedFlag(&options.ClusterID, "", parseName), "cluster-id", "the cluster's `id`, which a first start needs")
+	cmd.Flags().BoolVar(&options.IgnoreBrokerID, "ignore-broker-id", false, "pass over broker.id, as Kafka 5.0 is to")
+	overrides := cmd.Flags().StringArray("override", nil, "replace a setting of the file with `KEY=VALUE`; may be repeated")
+	return func(path string) (_ *kafkaconfig.Server, err error) {
+		if options.Overrides, err = parseSettings(*overrides); err != nil {
+			return nil, fmt.Errorf("--override: %w", err)
+		}
+		return kafkaconfig.LoadServer(path, options)
+	}
+}
+
+func sentences(notes kafkaconfig.Notes) []string {
+	if len(notes.Unused) == 0 {
+		return notes.Warnings
+	}
+	return append([]string{"these keys have no effect here: " + strings.Join(notes.Unused, ", ")}, notes.Warnings...)
+}
+
+// serve hands leadership over when ctx ends.
+func serve(ctx context.Context, config controller.Config) error {
+	node, err := controller.Open(config)
+	if err != nil {
+		return err
+	}
+	config.Logger.Info("listening", "node", config.NodeID, "cluster", config.ClusterID, "bound", config.Listen, "advertised", node.Addr())
+	if awaitQuorum(ctx, node, config.Logger) == nil {
+		config.Logger.Info("the controller is ready", "role", node.Status().Role)
+	}
+	select {
+	case <-ctx.Done():
+		config.Logger.Info("stopping")
+	case <-node.Done():
+	}
+	return node.Close()
+}
+
+func awaitQuorum(ctx context.Context, node *controller.Node, logger *slog.Logger) error {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, waitReport)
+		err := node.Ready(attempt)
+		cancel()
+		if ctx.Err() != nil || !errors.Is(err, controller.ErrNoQuorum) {
+			return err
+		}
+		logger.Warn("waiting for a quorum", "status", node.Status().String())
+	}
+}
