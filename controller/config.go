@@ -37,10 +37,12 @@ type Config struct {
 
 	// Voters gives the host:port of every controller, this one included, and must list the same
 	// ids on all. They found the quorum once all are up; from then on it only supplies addresses.
-	// If it is empty the node founds a quorum of one. A node that it leaves out is an observer.
+	// If it is empty the node founds a quorum of one. A node that it leaves out is an observer, until it calls [Node.Join].
 	Voters map[metadata.NodeID]string
+	// Advertise is the host:port at which the others reach a node that Voters leaves out. The default is where it listens.
+	Advertise string
 	// Listen is the address to bind, for Raft and for Kafka's protocol. The default is the node's
-	// own in Voters or, for a quorum of one, a free port on loopback.
+	// own in Voters or Advertise or, for a quorum of one, a free port on loopback.
 	Listen string
 	// Listener is used instead of binding Listen. Open takes it over, and closes it even if it fails.
 	Listener net.Listener
@@ -151,7 +153,7 @@ func (c Config) settings() *decide.Settings {
 func (c Config) log(serve func(net.Conn, raftlog.PeerFunc)) raftlog.Config {
 	return raftlog.Config{
 		NodeID: c.NodeID, ClusterID: c.ClusterID, Dir: c.Dir, Memory: c.Memory,
-		Voters: c.Voters, Listen: c.Listen, Listener: c.Listener, Dial: c.Dial, Serve: serve,
+		Voters: c.Voters, Advertise: c.Advertise, Listen: c.Listen, Listener: c.Listener, Dial: c.Dial, Serve: serve,
 		Tuning: c.Raft, Logger: c.Logger,
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gokraft/gokraft/controller/internal/feed"
 	"github.com/gokraft/gokraft/controller/internal/follow"
 	"github.com/gokraft/gokraft/controller/internal/link"
+	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/raftlog"
 )
 
@@ -64,7 +65,9 @@ func DialWith(config ClientConfig, addrs ...string) (*Client, error) {
 		return nil, fmt.Errorf("invalid configuration: %w", err)
 	}
 	c := &Client{link: link.New(config.link(addrs)), feed: feed.New(), remote: new(remoteLog)}
-	c.remote.follow = func() { c.feed.End(follow.Run(context.Background(), c.feed, c.link, raftlog.NoNode)) }
+	c.remote.follow = func() {
+		c.feed.End(follow.Run(context.Background(), c.feed, c.link, metadata.VoterKey{ID: raftlog.NoNode}))
+	}
 	return c, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gokraft/gokraft/controller/internal/access"
 	"github.com/gokraft/gokraft/controller/internal/active"
@@ -32,6 +33,7 @@ type Node struct {
 	controller *active.Controller
 	server     *server.Server
 	client     *Client
+	tally      atomic.Pointer[tally]
 
 	running context.Context // its cause is what Err returns
 	stop    context.CancelCauseFunc
@@ -70,7 +72,7 @@ func Open(config Config) (*Node, error) {
 	close(assembled)
 
 	n.tasks.Go(n.control)
-	n.tasks.Go(n.observeIfNoVoter)
+	n.tasks.Go(n.observeWhileNoVoter)
 	n.tasks.Go(n.windDown)
 	return n, nil
 }
@@ -84,7 +86,7 @@ func (n *Node) assemble(acceptor *auth.Acceptor, guard *access.Guard) {
 	})
 	n.server = server.New(server.Config{
 		Settings: settings, Log: n.log, Ledger: n.ledger, Feed: n.feed, Controller: n.controller, Voters: n.voters,
-		Acceptor: acceptor, Guard: guard, Limits: port.Limits(c.Limits), Logger: c.Logger,
+		ListenerName: c.ListenerName, Acceptor: acceptor, Guard: guard, Limits: port.Limits(c.Limits), Logger: c.Logger,
 	})
 	reach := ClientConfig{ClusterID: c.ClusterID, Dial: c.Dial, RequestTimeout: c.RequestTimeout, ProbeTimeout: c.Raft.RequestTimeout}.
 		link(append(slices.Collect(maps.Values(c.Voters)), n.Addr()))
@@ -110,11 +112,22 @@ func (n *Node) control() {
 	}
 }
 
-// observeIfNoVoter keeps the image of a node that Raft sends nothing to.
-func (n *Node) observeIfNoVoter() {
-	status, err := n.log.Wait(n.running, func(s raftlog.Status) bool { return s.Role != raftlog.Founding })
-	if err == nil && status.Role == raftlog.Observer {
-		n.fail(follow.Run(n.running, n.feed, n.client.link, n.config.NodeID))
+// observeWhileNoVoter keeps the image of a node that Raft sends nothing to.
+func (n *Node) observeWhileNoVoter() {
+	for {
+		status, err := n.log.Wait(n.running, func(s raftlog.Status) bool { return s.Role == raftlog.Observer })
+		if err != nil {
+			return
+		}
+		observing, stop := context.WithCancel(n.running)
+		n.tasks.Go(func() {
+			_, _ = n.log.Wait(observing, func(s raftlog.Status) bool { return s.Role != raftlog.Observer })
+			stop()
+		})
+		self := metadata.VoterKey{ID: n.config.NodeID, Directory: metadata.DirectoryID(status.Directory)}
+		if err := follow.Run(observing, n.feed, n.client.link, self); observing.Err() == nil {
+			n.fail(err)
+		}
 	}
 }
 
@@ -166,11 +179,6 @@ func (n *Node) Addr() string { return n.log.Addr() }
 func (n *Node) Active() bool {
 	_, err := n.controller.Active()
 	return err == nil
-}
-
-// HandOver makes another voter the active controller. It must be called on the active one.
-func (n *Node) HandOver(ctx context.Context, to metadata.NodeID) error {
-	return n.log.HandOver(ctx, to)
 }
 
 // Status returns this node's own view of the quorum. Unlike [Client.Quorum] it needs no quorum.

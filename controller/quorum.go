@@ -18,7 +18,7 @@ type QuorumStatus struct {
 	// HighWatermark is the offset after the last committed record.
 	HighWatermark metadata.Offset
 	Voters        []Replica
-	// Observers are the nodes that have fetched the log under an id in the last five minutes.
+	// Observers are the live brokers, and the other nodes that have fetched the log under an id in the last five minutes.
 	Observers []Replica
 }
 

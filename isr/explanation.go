@@ -75,6 +75,7 @@ const (
 	ForcedIntoISR
 	EligibleReplicaReadded
 	LastReplicaCrashed
+	StateRecovered
 )
 
 func (r Risk) String() string {
@@ -83,7 +84,8 @@ func (r Risk) String() string {
 		"the leader may have lost unflushed records when it crashed",
 		"a replica that was not in sync was forced into the ISR",
 		"a replica that was removed, and so deleted its log, is back while it still counts as eligible",
-		"the last in-sync replica crashed, and may have lost unflushed records")
+		"the last in-sync replica crashed, and may have lost unflushed records",
+		"the state is from a backup or a survivor, so a replica that it lists as in sync may no longer be")
 }
 
 // Obstacle is what kept a replica from leading.

@@ -36,12 +36,15 @@ func openBolt(path string) (db *raftboltdb.BoltStore, err error) {
 	return db, nil
 }
 
-func createBolt(path string, directory DirectoryID) error {
+func createBolt(path string, values map[string][]byte) error {
 	db, err := openBolt(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(setValue(db, directoryKey, directory[:]), db.Close())
+	for key, value := range values {
+		err = errors.Join(err, setValue(db, key, value))
+	}
+	return errors.Join(err, db.Close())
 }
 
 // boltInUse reports whether the file exists and holds more than a first Open put there.

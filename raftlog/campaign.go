@@ -71,16 +71,17 @@ func (l *Log) poll(m *member, term uint64) []Vote {
 	if snapshot := l.snapshots.latest(); snapshot != nil && snapshot.Index > req.LastLogIndex {
 		req.LastLogIndex, req.LastLogTerm = snapshot.Index, snapshot.Term
 	}
-	electorate := voters(m.raft)
+	electorate := voting(m.raft)
 	votes := make([]Vote, len(electorate))
 	var asking sync.WaitGroup
-	for i, voter := range electorate {
+	for i, server := range electorate {
+		voter := token(server.ID)
 		if votes[i] = (Vote{Voter: voter.node(), Granted: true}); voter == l.self {
 			continue
 		}
 		asking.Go(func() {
 			var resp raft.RequestPreVoteResponse
-			votes[i].Err = m.transport.preVote(voter.voter().ID, voter.voter().Address, &req, &resp)
+			votes[i].Err = m.transport.preVote(server.ID, server.Address, &req, &resp)
 			votes[i].Granted = votes[i].Err == nil && resp.Granted
 		})
 	}

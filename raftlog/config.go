@@ -51,8 +51,10 @@ type Config struct {
 	// on all of them. They found the quorum together; from then on it only supplies addresses.
 	// If it is empty the node founds a quorum of one. A node that it leaves out is an observer.
 	Voters map[NodeID]string
-	// Listen is the address to bind. The default is the node's own in Voters or, for a quorum
-	// of one, a free port on loopback.
+	// Advertise is the host:port at which the others reach a node that Voters leaves out. The default is where it listens.
+	Advertise string
+	// Listen is the address to bind. The default is the node's own in Voters or Advertise or, for a
+	// quorum of one, a free port on loopback.
 	Listen string
 	// Listener is used instead of binding Listen. Open takes it over, and closes it even if it fails.
 	Listener net.Listener
@@ -140,15 +142,17 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("both Dir (%q) and Memory are set: choose one", c.Dir)
 	case c.Listen != "" && c.Listener != nil:
 		return c, fmt.Errorf("both Listen (%q) and Listener are set: choose one", c.Listen)
-	case len(c.Voters) > 0 && !listed && c.Listen == "" && c.Listener == nil:
+	case len(c.Voters) > 0 && !listed && c.Listen == "" && c.Listener == nil && c.Advertise == "":
 		return c, fmt.Errorf("NodeID %d is not among the Voters %v: add it there, or set Listen to run an observer",
 			c.NodeID, c.voterIDs())
+	case c.Advertise != "" && (!dialable(c.Advertise) || c.Advertise != c.advertised()):
+		return c, fmt.Errorf("the address to Advertise is %q: give the host:port at which the others reach this node, and no other than in Voters", c.Advertise)
 	}
 	if err := c.checkVoters(); err != nil {
 		return c, err
 	}
 	c.Voters = maps.Clone(c.Voters)
-	c.Listen = cmp.Or(c.Listen, c.Voters[c.NodeID], "127.0.0.1:0")
+	c.Listen = cmp.Or(c.Listen, c.advertised(), "127.0.0.1:0")
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Dial == nil {
 		c.Dial = new(net.Dialer).DialContext
@@ -157,6 +161,8 @@ func (c Config) withDefaults() (Config, error) {
 	c.Tuning, err = c.Tuning.withDefaults()
 	return c, err
 }
+
+func (c Config) advertised() string { return cmp.Or(c.Voters[c.NodeID], c.Advertise) }
 
 func (c Config) voterIDs() []NodeID { return slices.Sorted(maps.Keys(c.Voters)) }
 

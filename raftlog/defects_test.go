@@ -38,7 +38,7 @@ func (s scriptStream) Dial(raft.ServerAddress, time.Duration) (net.Conn, error) 
 	c, err := s.script.net.dialer("script")(s.script.Context(), "tcp", s.script.voters[s.script.to.node()])
 	if err == nil {
 		s.script.Cleanup(func() { _ = c.Close() })
-		err = writePreamble(c, hello{Cluster: "test", From: s.script.from, To: s.script.to, Founding: s.script.founding.ID})
+		err = writePreamble(c, hello{Cluster: "test", From: s.script.from, To: s.script.to, Founding: &s.script.founding})
 	}
 	if err == nil {
 		_, err = readPreamble[answer](c)
@@ -89,7 +89,7 @@ func (s *script) append(term, after, afterTerm, commit uint64, data ...string) b
 func (s *script) installWith(term, index uint64, size int, state io.Reader) error {
 	var membership raft.Configuration
 	for _, voter := range s.founding.Voters {
-		membership.Servers = append(membership.Servers, voter.voter())
+		membership.Servers = append(membership.Servers, voter.server(raft.Voter, ""))
 	}
 	var resp raft.InstallSnapshotResponse
 	err := s.transport.InstallSnapshot("", "node", &raft.InstallSnapshotRequest{

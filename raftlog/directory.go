@@ -30,25 +30,23 @@ const (
 // claimDirectory locks the directory, and formats it if it is new. One that it refuses is left as it was.
 func claimDirectory(c Config) (_ *storage, err error) {
 	// Look before locking, since even the lock file would be a change to somebody else's directory.
-	if _, err := readMeta(c); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := readOwnMeta(c); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if err := makeDirectory(c.Dir); err != nil {
 		return nil, fmt.Errorf("cannot create the data directory: %w", err)
 	}
-	lock := flock.New(filepath.Join(c.Dir, lockFile))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("cannot lock %s: %w", c.Dir, err)
-	} else if !locked {
-		return nil, fmt.Errorf("%s is locked by a running node: stop that one, or give each its own directory", c.Dir)
+	unlock, err := lockDirectory(c.Dir)
+	if err != nil {
+		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, lock.Unlock())
+			err = errors.Join(err, unlock())
 		}
 	}()
 
-	directory, err := readMeta(c)
+	directory, err := readOwnMeta(c)
 	if errors.Is(err, fs.ErrNotExist) {
 		directory, err = format(c)
 	}
@@ -69,35 +67,63 @@ func claimDirectory(c Config) (_ *storage, err error) {
 	}
 	return &storage{
 		directory: directory, backend: db, path: path, shelf: diskShelf(c.Dir), snapshot: snapshot,
-		release: func() error { return errors.Join(db.Close(), lock.Unlock()) },
+		release: func() error { return errors.Join(db.Close(), unlock()) },
 	}, nil
 }
 
-// readMeta returns the directory's id, if the directory is this node's and in a format that we read.
-func readMeta(c Config) (DirectoryID, error) {
-	path := filepath.Join(c.Dir, metaFile)
+func lockDirectory(dir string) (unlock func() error, _ error) {
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("cannot lock %s: %w", dir, err)
+	} else if !locked {
+		return nil, fmt.Errorf("%s is locked by a running node: stop that one, or give each its own directory", dir)
+	}
+	return lock.Unlock, nil
+}
+
+// owner is what meta.properties says.
+type owner struct {
+	node      NodeID
+	cluster   string
+	directory DirectoryID
+}
+
+func readOwnMeta(c Config) (DirectoryID, error) {
+	meta, err := readMeta(c.Dir)
+	if err == nil {
+		err = checkOwner(c.Dir, meta.node, meta.cluster, c)
+	}
+	return meta.directory, err
+}
+
+// readMeta refuses a directory that is not in a format that we read.
+func readMeta(dir string) (none owner, _ error) {
+	path := filepath.Join(dir, metaFile)
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return DirectoryID{}, fmt.Errorf("cannot read the data directory: %w", err)
+		return none, fmt.Errorf("cannot read the data directory: %w", err)
 	}
 	meta, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes(bytes.TrimPrefix(text, []byte("\ufeff")))
 	if err != nil {
-		return DirectoryID{}, damaged(path, err)
+		return none, damaged(path, err)
 	}
 	version := meta.GetInt(formatKey, 0)
 	node, nodeErr := strconv.ParseInt(meta.GetString("node.id", ""), 10, 32)
 	directory, ok := parseDirectoryID(meta.GetString("directory.id", ""))
 	switch {
 	case version > formatVersion:
-		return directory, fmt.Errorf("%s has format version %d, and this release reads up to %d: upgrade gokraft",
-			c.Dir, version, formatVersion)
+		return none, fmt.Errorf("%s has format version %d, and this release reads up to %d: upgrade gokraft", dir, version, formatVersion)
 	case nodeErr != nil || !ok:
-		return directory, damaged(path, errors.New("it lacks a valid node.id or directory.id"))
+		return none, damaged(path, errors.New("it lacks a valid node.id or directory.id"))
 	case version < 1:
-		return directory, fmt.Errorf("%s has no %s, so it is a broker's or Apache Kafka's: give this node a directory of its own",
-			path, formatKey)
+		return none, fmt.Errorf("%s has no %s, so it is a broker's or Apache Kafka's: give this node a directory of its own", path, formatKey)
 	}
-	return directory, checkOwner(c.Dir, NodeID(node), meta.GetString("cluster.id", ""), c)
+	return owner{NodeID(node), meta.GetString("cluster.id", ""), directory}, nil
+}
+
+func writeMeta(c Config, directory DirectoryID) error {
+	meta := fmt.Appendf(nil, "version=1\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n%s=%d\n", c.ClusterID, c.NodeID, directory, formatKey, formatVersion)
+	return createAtomically(filepath.Join(c.Dir, metaFile), func(temporary string) error { return os.WriteFile(temporary, meta, 0o600) })
 }
 
 // format creates the store and then meta.properties. So wherever that file exists there must be
@@ -109,13 +135,11 @@ func format(c Config) (DirectoryID, error) {
 	} else if used {
 		return directory, fmt.Errorf("%s has a log but no %s: put that file back, or use an empty directory", c.Dir, metaFile)
 	}
-	meta := fmt.Sprintf("version=1\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n%s=%d\n",
-		c.ClusterID, c.NodeID, directory, formatKey, formatVersion)
-	err := createAtomically(path, func(temporary string) error { return createBolt(temporary, directory) })
+	err := createAtomically(path, func(temporary string) error {
+		return createBolt(temporary, map[string][]byte{directoryKey: directory[:]})
+	})
 	if err == nil {
-		err = createAtomically(filepath.Join(c.Dir, metaFile), func(temporary string) error {
-			return os.WriteFile(temporary, []byte(meta), 0o600)
-		})
+		err = writeMeta(c, directory)
 	}
 	if err != nil {
 		return directory, fmt.Errorf("cannot format %s: %w", c.Dir, err)

@@ -177,7 +177,7 @@ func TestABadDirectoryIsRefusedAndLeftAsItWas(t *testing.T) {
 		},
 		"another store": {func(q *quorum) {
 			q.must(os.Remove(filepath.Join(q.dir(1), boltFile)))
-			q.must(createBolt(filepath.Join(q.dir(1), boltFile), newDirectoryID()))
+			q.must(createBolt(filepath.Join(q.dir(1), boltFile), map[string][]byte{directoryKey: make([]byte, 16)}))
 		}, []string{"it is not the store that was created with directory.id"}},
 		"changed snapshot": {edit("*.snapshot", flip(300)), []string{".snapshot is damaged", "checksum"}},
 		"cut snapshot":     {edit("*.snapshot", func(b []byte) []byte { return b[:2] }), []string{".snapshot is damaged"}},

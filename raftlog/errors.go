@@ -14,6 +14,10 @@ var (
 	ErrClosed = errors.New("the node is closed")
 	// ErrCompacted means that only a snapshot still covers the entry.
 	ErrCompacted = errors.New("that part of the log has been replaced by a snapshot")
+	// ErrRefused means that a change of voters would be unsafe, or names a node that cannot be one.
+	ErrRefused = errors.New("the change of voters is refused")
+	// ErrNoSuchVoter means that a node is not among the voters.
+	ErrNoSuchVoter = errors.New("there is no such voter")
 	// ErrNoSnapshot means that the node has not taken a snapshot yet.
 	ErrNoSnapshot = errors.New("there is no snapshot yet")
 )
@@ -22,5 +26,5 @@ var (
 // a voter that has forgotten a vote or an entry could make the quorum lose acknowledged data.
 func damaged(path string, cause error) error {
 	return fmt.Errorf("%s is damaged: %w; move the whole data directory aside and start this node "+
-		"with an empty one, which will follow the other voters as an observer", path, cause)
+		"with an empty one, which will follow the other voters as an observer; then add it as a voter again", path, cause)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,15 @@ type founding struct {
 	// ID is random, so that two quorums never mix even if they share a cluster id and addresses.
 	ID     string  `json:"id"`
 	Voters []token `json:"voters"`
+	// Addrs is where the founders were then.
+	Addrs map[NodeID]string `json:"addrs,omitempty"`
+}
+
+func (f founding) configuration() (c raft.Configuration) {
+	for _, voter := range f.Voters {
+		c.Servers = append(c.Servers, voter.server(raft.Voter, f.Addrs[voter.node()]))
+	}
+	return c
 }
 
 func (l *Log) storedFounding() (*founding, error) {
@@ -40,7 +50,7 @@ func (l *Log) isFounder() bool {
 	return len(listed) == 0 || listed[0] == l.config.NodeID
 }
 
-// foundOrJoin asks the listed voters, again and again, until this node is in a quorum.
+// foundOrJoin asks the listed voters, again and again, until this node is in a quorum or is invited into one.
 func (l *Log) foundOrJoin() {
 	if _, listed := l.config.Voters[l.config.NodeID]; !listed && len(l.config.Voters) > 0 {
 		l.becomeObserver()
@@ -59,6 +69,11 @@ func (l *Log) foundOrJoin() {
 			return
 		}
 		select {
+		case founded := <-l.invited:
+			if err := l.join(founded, false); err != nil {
+				l.stop(err)
+			}
+			return
 		case <-l.probeNow:
 		case <-time.After(l.config.Tuning.ElectionTimeout):
 		case <-l.running.Done():
@@ -77,7 +92,7 @@ func (l *Log) probeVoters() []answer {
 			continue
 		}
 		probes.Go(func() {
-			c, reply, err := l.call(node, hello{})
+			c, reply, err := l.call(node, l.config.Voters[node], hello{})
 			if err == nil {
 				_ = c.Close()
 				answers[i], err = reply, reply.hindrance(listed)
@@ -131,7 +146,8 @@ func (l *Log) mayFound(answers []answer) bool {
 }
 
 func (l *Log) newQuorum(answers []answer) founding {
-	founded := founding{ID: rand.Text(), Voters: []token{l.self}}
+	founded := founding{ID: rand.Text(), Voters: []token{l.self}, Addrs: map[NodeID]string{l.config.NodeID: l.addr}}
+	maps.Copy(founded.Addrs, l.config.Voters)
 	for _, a := range answers {
 		founded.Voters = append(founded.Voters, a.Token)
 	}
@@ -141,11 +157,7 @@ func (l *Log) newQuorum(answers []answer) founding {
 // join stores Raft's first entry and then the founding. Only the second write counts: after a
 // crash between the two, the entry is simply written again.
 func (l *Log) join(founded founding, campaign bool) error {
-	var membership raft.Configuration
-	for _, voter := range founded.Voters {
-		membership.Servers = append(membership.Servers, voter.voter())
-	}
-	first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(membership)}
+	first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(founded.configuration())}
 	if err := l.store.StoreLog(first); err != nil {
 		return err
 	}
@@ -156,8 +168,10 @@ func (l *Log) join(founded founding, campaign bool) error {
 	if err := l.store.Set([]byte(foundingKey), encoded); err != nil {
 		return err
 	}
-	l.config.Logger.Info("the quorum is founded", "voters", founded.Voters)
-	l.observing.Store(false)
+	if slices.Contains(founded.Voters, l.self) {
+		l.config.Logger.Info("the quorum is founded", "voters", founded.Voters)
+		l.observing.Store(false)
+	}
 	return l.startRaft(founded, campaign)
 }
 

@@ -81,7 +81,9 @@ func TestFormattingSurvivesACrashAtEveryStep(t *testing.T) {
 	garbage := func(path string) error { return os.WriteFile(path, []byte("half"), 0o600) }
 	steps := []func(dir string) error{
 		func(dir string) error { return garbage(filepath.Join(dir, boltFile+temporarySuffix)) },
-		func(dir string) error { return createBolt(filepath.Join(dir, boltFile), newDirectoryID()) },
+		func(dir string) error {
+			return createBolt(filepath.Join(dir, boltFile), map[string][]byte{directoryKey: make([]byte, 16)})
+		},
 		func(dir string) error { return garbage(filepath.Join(dir, metaFile+temporarySuffix)) },
 	}
 	for done := range steps {
@@ -181,7 +183,7 @@ func TestAfterFoundingStoredMembershipWins(t *testing.T) {
 		q.killAll()
 		q.start(1, func(c *Config) { c.Voters = map[NodeID]string{1: q.voters[1]} })
 		time.Sleep(time.Minute)
-		q.wantError(fmt.Errorf("%v", q.nodes[1].Status()), "this node is candidate", "list it in Voters")
+		q.wantError(fmt.Errorf("%v", q.nodes[1].Status()), "this node is candidate", "voter 2 at node2:9093 is missing")
 
 		q.voters[4] = "node4:9093"
 		for _, id := range []NodeID{2, 3, 4} {

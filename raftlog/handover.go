@@ -16,11 +16,11 @@ func (s *Leadership) handOver(to NodeID) bool {
 	}
 	// The commit shows that some voter has the entry. One that was chosen may need a moment more.
 	for deadline := time.Now().Add(s.log.config.Tuning.LeaseTimeout); time.Now().Before(deadline); {
-		for _, voter := range voters(s.raft) {
-			progress := s.log.peers.progress(voter)
-			if (to == NoNode || to == voter.node()) && progress.term == s.term && progress.match >= last.index {
+		for _, server := range voting(s.raft) {
+			voter := token(server.ID)
+			if (to == NoNode || to == voter.node()) && s.progressOf(voter).match >= last.index {
 				s.end()
-				s.raft.LeadershipTransferToServer(voter.voter().ID, voter.voter().Address)
+				s.raft.LeadershipTransferToServer(server.ID, server.Address)
 				return true
 			}
 		}
@@ -46,7 +46,7 @@ func (l *Log) HandOver(ctx context.Context, to NodeID) error {
 	status := l.Status()
 	switch {
 	case !slices.ContainsFunc(status.Voters, func(v Voter) bool { return v.ID == to }):
-		return fmt.Errorf("node %d is not a voter", to)
+		return fmt.Errorf("%w: node %d is not a voter", ErrNoSuchVoter, to)
 	case status.Leader == to:
 		return nil
 	case status.Role != Leader:

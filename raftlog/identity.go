@@ -28,8 +28,8 @@ func parseDirectoryID(text string) (DirectoryID, bool) {
 	return DirectoryID(raw), true
 }
 
-// token is "node id/directory id", and is what makes a voter. Raft knows a node by it alone,
-// as both id and address. So a host and port may change freely, while a node whose disk was
+// token is "node id/directory id", and is what makes a voter. Raft knows a node by it
+// alone. So a host and port may change freely, while a node whose disk was
 // emptied is a stranger: it cannot vote a second time, or vouch for entries that it has lost.
 type token string
 
@@ -52,6 +52,12 @@ func (t token) directory() DirectoryID {
 	return id
 }
 
-func (t token) voter() raft.Server {
-	return raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(t), Address: raft.ServerAddress(t)}
+// server stores a host:port behind the token, for the nodes whose configuration has none. Raft only ever dials it.
+func (t token) server(suffrage raft.ServerSuffrage, addr string) raft.Server {
+	return raft.Server{Suffrage: suffrage, ID: raft.ServerID(t), Address: raft.ServerAddress(string(t) + "@" + addr)}
+}
+
+func splitAddress(address raft.ServerAddress) (_ token, stored string) {
+	member, stored, _ := strings.Cut(string(address), "@")
+	return token(member), stored
 }

@@ -248,6 +248,9 @@ func (l *Log) noteAppend(entries []*raft.Log) {
 func (l *Log) noteRaftState(r *raft.Raft) {
 	l.mu.Lock()
 	leads, term := r.State() == raft.Leader, Term(r.CurrentTerm())
+	if _, leader := r.LeaderWithID(); leader != "" {
+		l.observing.Store(false) // its own log tells again whether it has a vote
+	}
 	current := l.elected.Load()
 	if current != nil && (!leads || current.term != term) {
 		current.end()

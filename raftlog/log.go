@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type Log struct {
 	probeNow     chan struct{}
 	snapshotDue  chan struct{}
 	snapshotTurn chan struct{}
+	memberTurn   chan struct{}
+	invited      chan founding
 
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced whenever the Status may have changed
@@ -62,7 +65,7 @@ func open(config Config, state StateMachine) (*Log, error) {
 	l := &Log{
 		config: config, peers: newPeers(config.Voters), released: make(chan struct{}), changed: make(chan struct{}),
 		probeNow: make(chan struct{}, 1), snapshotDue: make(chan struct{}, 1),
-		snapshotTurn: make(chan struct{}, 1),
+		snapshotTurn: make(chan struct{}, 1), memberTurn: make(chan struct{}, 1), invited: make(chan founding, 1),
 	}
 	l.running, l.cancel = context.WithCancelCause(context.Background())
 	l.machine, l.network = &machine{log: l, inner: state}, newNetwork(l)
@@ -106,15 +109,11 @@ func (l *Log) listen() (listener net.Listener, err error) {
 			return nil, fmt.Errorf("cannot listen: %w; free that address, or set Listen to another", err)
 		}
 	}
-	var listed bool
-	if l.addr, listed = l.config.Voters[l.config.NodeID]; !listed {
-		l.addr = listener.Addr().String()
-	}
+	l.addr = cmp.Or(l.config.advertised(), listener.Addr().String())
 	if len(l.config.Voters) == 0 && !dialable(l.addr) {
 		return nil, errors.Join(listener.Close(), fmt.Errorf(
-			"invalid configuration: clients cannot dial %q, where the node listens: give its host:port in Voters", l.addr))
+			"invalid configuration: clients cannot dial %q, where the node listens: give its host:port in Advertise or Voters", l.addr))
 	}
-	l.peers.learn(l.config.NodeID, l.addr)
 	return listener, nil
 }
 
@@ -132,6 +131,7 @@ func (l *Log) openStorage(listenErr error) (err error) {
 		return listenErr
 	}
 	l.self = tokenOf(l.config.NodeID, l.storage.directory)
+	l.peers.learn(l.self, l.addr)
 	l.snapshots = &snapshots{shelf: l.storage.shelf, newest: l.storage.snapshot, running: l.running, stop: l.stop}
 	l.store = &store{
 		db: l.storage.backend, path: l.storage.path, diskTimeout: l.config.Tuning.DiskTimeout,

@@ -102,6 +102,9 @@ func (m *machine) Apply(entry *raft.Log) any {
 	return nil
 }
 
+// StoreConfiguration is how Raft tells that a change of voters is committed.
+func (m *machine) StoreConfiguration(uint64, raft.Configuration) { m.log.announce() }
+
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	captured := &capturedState{machine: m}
 	return captured, m.call(func() string { return "taking a snapshot" }, func() error {

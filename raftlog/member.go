@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -46,6 +47,7 @@ func (l *Log) startRaft(founded founding, campaign bool) error {
 	l.tasks.Go(func() { transport.deliver(r) })
 	l.tasks.Go(func() { l.compactWhenDue(r) })
 	l.tasks.Go(l.leadWhenElected)
+	l.tasks.Go(l.noticeRemoval)
 	if campaign || len(voters(r)) == 1 {
 		return campaignNow(r)
 	}
@@ -83,11 +85,22 @@ func (m *member) shutDown() {
 	}
 }
 
+// servers is the newest configuration, committed or not.
+func servers(r *raft.Raft) []raft.Server {
+	return slices.Clone(r.GetConfiguration().Configuration().Servers)
+}
+
+func isMember(r *raft.Raft, node token) bool {
+	return slices.ContainsFunc(servers(r), func(s raft.Server) bool { return token(s.ID) == node })
+}
+
+func voting(r *raft.Raft) []raft.Server {
+	return slices.DeleteFunc(servers(r), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
+}
+
 func voters(r *raft.Raft) (tokens []token) {
-	for _, server := range r.GetConfiguration().Configuration().Servers {
-		if server.Suffrage == raft.Voter {
-			tokens = append(tokens, token(server.ID))
-		}
+	for _, server := range voting(r) {
+		tokens = append(tokens, token(server.ID))
 	}
 	return tokens
 }

@@ -60,8 +60,7 @@ func (n *network) track(raw net.Conn) *conn {
 	return c
 }
 
-func (n *network) dial(ctx context.Context, node NodeID) (*conn, error) {
-	addr, _ := n.log.peers.reachability(node)
+func (n *network) dial(ctx context.Context, addr string) (*conn, error) {
 	if addr == "" {
 		return nil, errors.New("its address is unknown: list it in Voters")
 	}

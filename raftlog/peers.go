@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -12,7 +13,7 @@ type peers struct {
 	configured map[NodeID]string
 
 	mu        sync.Mutex
-	announced map[NodeID]string
+	announced map[token]string
 	problems  map[NodeID]error
 	followers map[token]progress
 }
@@ -26,24 +27,27 @@ type progress struct {
 }
 
 func newPeers(configured map[NodeID]string) *peers {
-	return &peers{configured: configured, announced: map[NodeID]string{}, problems: map[NodeID]error{}, followers: map[token]progress{}}
+	return &peers{configured: configured, announced: map[token]string{}, problems: map[NodeID]error{}, followers: map[token]progress{}}
 }
 
 // learn notes the address that a node gives for itself, for use if the configuration has none.
-func (p *peers) learn(node NodeID, addr string) {
+func (p *peers) learn(node token, addr string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.announced[node] = addr
 }
 
-func (p *peers) reachability(node NodeID) (addr string, problem error) {
+// addrOf prefers the configuration, then the node's own last word, and then what was stored when it joined.
+func (p *peers) addrOf(node token, stored string) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	addr, ok := p.configured[node]
-	if !ok {
-		addr = p.announced[node]
-	}
-	return addr, p.problems[node]
+	return cmp.Or(p.configured[node.node()], p.announced[node], stored)
+}
+
+func (p *peers) problem(node NodeID) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.problems[node]
 }
 
 // report notes how an attempt to reach a node ended, and says whether the node came or went.

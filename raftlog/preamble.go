@@ -20,8 +20,8 @@ type hello struct {
 	From    token  `json:"from"`
 	Addr    string `json:"addr"`
 	// To and Founding ask for Raft traffic. Without them the hello is a probe.
-	To       token  `json:"to,omitempty"`
-	Founding string `json:"founding,omitempty"`
+	To       token     `json:"to,omitempty"`
+	Founding *founding `json:"founding,omitempty"`
 }
 
 type answer struct {
@@ -31,6 +31,8 @@ type answer struct {
 	Listed   []NodeID  `json:"listed,omitempty"`
 	Founding *founding `json:"founding,omitempty"`
 	Observer bool      `json:"observer,omitempty"`
+	// Excludes is a leader's word that the caller is no member.
+	Excludes bool `json:"excludes,omitempty"`
 }
 
 func writePreamble[T hello | answer](w io.Writer, message T) error {
@@ -57,11 +59,11 @@ func readPreamble[T hello | answer](r io.Reader) (message T, err error) {
 }
 
 // call connects to a node and says hello.
-func (l *Log) call(node NodeID, greeting hello) (*conn, answer, error) {
+func (l *Log) call(node NodeID, addr string, greeting hello) (*conn, answer, error) {
 	deadline := time.Now().Add(l.config.Tuning.RequestTimeout)
 	ctx, cancel := context.WithDeadline(l.running, deadline)
 	defer cancel()
-	c, err := l.network.dial(ctx, node)
+	c, err := l.network.dial(ctx, addr)
 	if err != nil {
 		return nil, answer{}, err
 	}
@@ -102,10 +104,10 @@ func (l *Log) greet(c net.Conn, refusal error) {
 	reply := answer{Token: l.self, Listed: l.config.voterIDs(), Observer: l.observing.Load()}
 	m := l.member.Load()
 	if m != nil {
-		reply.Founding = &m.founding
+		reply.Founding, reply.Excludes = &m.founding, l.elected.Load() != nil && !isMember(m.raft, greeting.From)
 	}
 	if writePreamble(c, reply) == nil && greeting.To != "" && c.SetDeadline(time.Time{}) == nil {
-		l.peers.learn(greeting.From.node(), greeting.Addr)
+		l.peers.learn(greeting.From, greeting.Addr)
 		m.transport.stream.serve(c)
 	}
 }
@@ -120,21 +122,26 @@ func (l *Log) admit(greeting hello, deadline time.Time) error {
 			nudge(l.probeNow) // the voter that we were waiting for may have come
 		}
 		return nil
+	case greeting.Founding == nil:
+		return errors.New("it was not told which quorum is calling")
 	case greeting.To.node() != l.config.NodeID:
 		return fmt.Errorf("node %d answers at that address", l.config.NodeID)
 	case greeting.To != l.self:
 		return fmt.Errorf("it has directory %s, and the voter had %s: it has lost its data, and counts for nothing",
 			l.self.directory(), greeting.To.directory())
 	}
-	// If a peer knows our token before we know of a quorum, it was founded a moment ago.
-	nudge(l.probeNow)
+	// If a peer knows our token before we know of a quorum, it was founded a moment ago or is adding us.
+	select {
+	case l.invited <- *greeting.Founding:
+	default:
+	}
 	ctx, cancel := context.WithDeadline(l.running, deadline)
 	defer cancel()
 	if l.await(ctx, func() bool { return l.member.Load() != nil }) != nil {
 		return errors.New("it has not joined the quorum yet")
 	}
-	if ours := l.member.Load().founding.ID; ours != greeting.Founding {
-		return fmt.Errorf("it belongs to another quorum of the same cluster id, founded as %s and not %s", ours, greeting.Founding)
+	if ours := l.member.Load().founding.ID; ours != greeting.Founding.ID {
+		return fmt.Errorf("it belongs to another quorum of the same cluster id, founded as %s and not %s", ours, greeting.Founding.ID)
 	}
 	return nil
 }

@@ -164,6 +164,19 @@ func (s *snapshots) Create(_ raft.SnapshotVersion, index, term uint64, configura
 	return k, nil
 }
 
+// writeSnapshot is for a node that is not running.
+func writeSnapshot(to shelf, header snapshotHeader, state func(io.Writer) error) error {
+	s := &snapshots{shelf: to, running: context.Background(), stop: func(error) {}} // each call returns its error too
+	sink, err := s.Create(raft.SnapshotVersionMax, header.Index, header.Term, header.Configuration, header.ConfigurationIndex, nil)
+	if err != nil {
+		return err
+	}
+	if err := state(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
 // sink is a snapshot being written.
 type sink struct {
 	owner  *snapshots

@@ -1,8 +1,10 @@
 package raftlog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +18,7 @@ type Role string
 const (
 	// Founding waits for all listed voters, to found the quorum with them.
 	Founding Role = "founding"
-	// Observer is outside a quorum that exists. It is sent no entries, and has no vote.
+	// Observer has no vote in a quorum that exists. It is sent entries only while it is being added.
 	Observer  Role = "observer"
 	Follower  Role = "follower"
 	Candidate Role = "candidate"
@@ -27,8 +29,10 @@ const (
 // Status is what one node knows of the quorum. Its fields are read one after another, so use
 // a [Leadership] where the leader and its term must agree.
 type Status struct {
-	Role Role
-	Term Term
+	// Directory is this node's.
+	Directory DirectoryID
+	Role      Role
+	Term      Term
 	// Leader is [NoNode] if none is known.
 	Leader NodeID
 	// FirstIndex and LastIndex bound the log on this node. Both are 0 if it is empty.
@@ -78,28 +82,32 @@ func (s Status) majorityReachable() bool {
 func (l *Log) Status() Status {
 	first, last := l.store.bounds()
 	status := Status{
-		Role: Founding, Leader: NoNode,
+		Directory: l.self.directory(), Role: Founding, Leader: NoNode,
 		FirstIndex: Index(first), LastIndex: Index(last), SnapshotIndex: Index(l.snapshots.covered()),
 	}
 	if l.observing.Load() {
 		status.Role = Observer
 	}
-	var tokens []token
+	var members []raft.Server
 	if m := l.member.Load(); m != nil {
 		_, leader := m.raft.LeaderWithID()
 		status.Role, status.Term, status.Leader = roleOf(m.raft.State()), Term(m.raft.CurrentTerm()), token(leader).node()
-		tokens = voters(m.raft)
+		members = voting(m.raft)
+		votes := slices.ContainsFunc(members, func(s raft.Server) bool { return token(s.ID) == l.self })
+		if !votes || (l.observing.Load() && leader == "") {
+			status.Role = Observer
+		}
 	} else {
 		for _, id := range l.config.voterIDs() {
-			tokens = append(tokens, tokenOf(id, DirectoryID{}))
+			members = append(members, tokenOf(id, DirectoryID{}).server(raft.Voter, ""))
 		}
 	}
 	if l.running.Err() != nil {
 		status.Role, status.Leader = Stopped, NoNode
 	}
-	for _, t := range tokens {
-		voter := Voter{ID: t.node(), Directory: t.directory()}
-		voter.Addr, voter.Err = l.peers.reachability(t.node())
+	for _, member := range members {
+		t, stored := splitAddress(member.Address)
+		voter := Voter{ID: t.node(), Directory: t.directory(), Addr: l.peers.addrOf(t, stored), Err: l.peers.problem(t.node())}
 		if progress := l.peers.progress(t); t == l.self {
 			voter.Match, voter.LastContact = max(status.LastIndex, status.SnapshotIndex), time.Now()
 		} else if progress.term == status.Term {
@@ -107,6 +115,7 @@ func (l *Log) Status() Status {
 		}
 		status.Voters = append(status.Voters, voter)
 	}
+	slices.SortFunc(status.Voters, func(a, b Voter) int { return cmp.Compare(a.ID, b.ID) })
 	return status
 }
 
@@ -124,7 +133,7 @@ func roleOf(state raft.RaftState) Role {
 }
 
 // Wait returns the first Status that satisfies until, which is asked again whenever the role,
-// the leader or the snapshot changes. If ctx ends first, the error names the voters that are missing.
+// the leader, the voters or the snapshot change. If ctx ends first, the error names the voters that are missing.
 func (l *Log) Wait(ctx context.Context, until func(Status) bool) (status Status, err error) {
 	err = l.await(ctx, func() bool {
 		status = l.Status()

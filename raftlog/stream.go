@@ -11,7 +11,7 @@ import (
 // stream gives Raft's transport the connections whose preamble has been checked.
 type stream struct {
 	log      *Log
-	founding string
+	founding *founding
 	accepted chan net.Conn
 	closed   chan struct{}
 }
@@ -22,8 +22,8 @@ type dialError struct{ error }
 func (e dialError) Unwrap() error { return e.error }
 
 func (s *stream) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	to := token(address)
-	c, _, err := s.log.call(to.node(), hello{To: to, Founding: s.founding})
+	to, stored := splitAddress(address)
+	c, _, err := s.log.call(to.node(), s.log.peers.addrOf(to, stored), hello{To: to, Founding: s.founding})
 	if err != nil {
 		return nil, dialError{err}
 	}

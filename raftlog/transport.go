@@ -29,7 +29,7 @@ type transport struct {
 }
 
 func newTransport(l *Log, founded founding, logger hclog.Logger) *transport {
-	s := &stream{log: l, founding: founded.ID, accepted: make(chan net.Conn), closed: make(chan struct{})}
+	s := &stream{log: l, founding: &founded, accepted: make(chan net.Conn), closed: make(chan struct{})}
 	return &transport{
 		log: l, stream: s, inbound: make(chan raft.RPC),
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
@@ -72,15 +72,15 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 func (t *transport) appendUntilAnswered(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	for {
 		err := t.appendOnce(id, target, req, resp)
-		if err == nil || !t.leads(Term(req.Term)) || !pause(t.log.running, retryInterval) {
+		if err == nil || !t.leads(Term(req.Term), token(id)) || !pause(t.log.running, retryInterval) {
 			return err
 		}
 	}
 }
 
-func (t *transport) leads(term Term) bool {
+func (t *transport) leads(term Term, follower token) bool {
 	elected := t.log.elected.Load()
-	return elected != nil && elected.term == term
+	return elected != nil && elected.term == term && isMember(elected.raft, follower)
 }
 
 func (t *transport) appendOnce(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {

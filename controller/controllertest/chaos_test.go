@@ -2,6 +2,7 @@ package controllertest_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -176,8 +177,17 @@ func (s *storm) check(id metadata.PartitionID, acknowledged []*kgo.Record) {
 		same(s.rig, fmt.Sprint("the log of broker ", replica), s.Broker(replica).Log("orders", id), log)
 	}
 	values, lost := log.Values(), controllertest.Log{Records: s.Lost("orders", id)}.Values()
-	if len(acknowledged) == 0 || !slices.IsSorted(values) || len(slices.Compact(slices.Clone(values))) != len(values) {
-		s.t.Fatalf("%s has no records, or some twice or out of order: %v\n%v", p.Name(), values, s.Timeline())
+	// A zombie leader has missed the producer's last records, and calls its next out of order. The
+	// producer then starts a new sequence, in which nobody can recognize a retry. So it is in Kafka.
+	restarted := slices.ContainsFunc(s.Errors(), func(e controllertest.SentError) bool {
+		return e.Partition == id && errors.Is(e.Err, kerr.OutOfOrderSequenceNumber)
+	})
+	repeats := len(slices.Compact(slices.Clone(values))) != len(values)
+	if repeats && restarted {
+		s.t.Logf("%s has a record twice, after OUT_OF_ORDER_SEQUENCE_NUMBER", p.Name())
+	}
+	if len(acknowledged) == 0 || !slices.IsSorted(values) || (repeats && !restarted) {
+		s.t.Fatalf("%s has no records, or some twice or out of order: %v\n%+v\n%v", p.Name(), values, s.Errors(), s.Timeline())
 	}
 	for _, record := range acknowledged {
 		kept := int(record.Offset) < len(values) && values[record.Offset] == string(record.Value)

@@ -157,7 +157,7 @@ func (k *Controller) MakeActive() {
 			ctx, cancel := context.WithTimeout(c.running, healthyRoundTrip)
 			defer cancel()
 			if node := active.Node(); node != nil {
-				_ = node.HandOver(ctx, k.id) // the next look tells
+				_ = node.Client().HandOver(ctx, k.id) // the next look tells
 			}
 			return fmt.Sprintf("controller %d still is", active.id)
 		}

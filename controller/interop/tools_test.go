@@ -37,11 +37,15 @@ func TestToolTopics(t *testing.T) {
 func TestToolMetadataQuorum(t *testing.T) {
 	c, broker, controller := withTools(t)
 	c.Controller(1003).MakeActive()
+	c.Eventually("a heartbeat from each broker", func() bool {
+		status, err := c.Client().Quorum(c.Context())
+		return err == nil && len(status.Observers) == 3
+	})
 	tool(t, "kafka-metadata-quorum"+broker+"describe --status").says(
 		"ClusterId: controllertest", "LeaderId: 1003", `CurrentVoters: .*"id": 1001.*CONTROLLER://`+c.Controller(1001).Addr(), `CurrentObservers: .*"id": 3`)
 	end := c.Image().NextOffset()
 	tool(t, "kafka-metadata-quorum"+controller+"describe --replication").says(
-		fmt.Sprintf(`^1003 \S+ %d 0 .* Leader`, end), fmt.Sprintf(`^1001 \S+ %d 0 .* Follower`, end), fmt.Sprintf(`^2 \S+ %d 0 .* Observer`, end))
+		fmt.Sprintf(`^1003 \S+ %d 0 .* Leader`, end), fmt.Sprintf(`^1001 \S+ %d 0 .* Follower`, end), `^2 \S+ \d+ \d+ .* Observer`)
 }
 
 func TestToolConfigs(t *testing.T) {

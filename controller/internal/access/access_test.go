@@ -128,8 +128,8 @@ func (c *cluster) expect(conn net.Conn, request kmsg.Request, want string) kmsg.
 
 // about returns a request with one element in every list, whose every name is the one given.
 func (c *cluster) about(key kmsg.Key, version int16, name string) kmsg.Request {
-	if key == wire.SyncKey {
-		return new(wire.SyncRequest)
+	if key >= wire.SyncKey {
+		return wire.NewRequest(key.Int16())
 	}
 	request := key.Request()
 	topic, _ := c.Nodes[1].Image().Topic(name)
@@ -190,7 +190,7 @@ func TestACallerWithoutRightsIsRefusedOnEveryRequest(t *testing.T) {
 					response, outcome, err := quorumtest.Exchange(alice, request)
 					c.Must(err)
 					told := verdicts(response)
-					if api.ApiKey == wire.SyncKey {
+					if api.ApiKey >= wire.SyncKey {
 						told = fmt.Sprint(outcome.Err)
 					}
 					if dirs, ok := response.(*kmsg.DescribeLogDirsResponse); ok && version < 3 && len(dirs.Dirs) == 0 {

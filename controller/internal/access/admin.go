@@ -31,7 +31,7 @@ func (r Rights) adminRule(request kmsg.Request) rule {
 	case kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs:
 		return rule{items: r.eachResource(alterConfigs)}
 	case kmsg.ElectLeaders, kmsg.AlterPartitionAssignments, kmsg.UpdateFeatures, kmsg.UnregisterBroker,
-		kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.AlterUserSCRAMCredentials, kmsg.AlterReplicaLogDirs, kmsg.AddRaftVoter, kmsg.RemoveRaftVoter:
+		kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.AlterUserSCRAMCredentials, kmsg.AlterReplicaLogDirs, kmsg.AddRaftVoter, kmsg.RemoveRaftVoter, wire.HandOverKey:
 		return rule{refusal: r.needOnCluster(alter)}
 	case kmsg.ListPartitionReassignments, kmsg.DescribeACLs, kmsg.DescribeUserSCRAMCredentials, kmsg.DescribeLogDirs:
 		return rule{refusal: r.needOnCluster(describe)}

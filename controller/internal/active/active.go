@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +42,7 @@ type Config struct {
 type Controller struct {
 	config  Config
 	current atomic.Pointer[tenure]
+	meters  meters
 }
 
 // New returns a controller, which does nothing until Run.
@@ -79,6 +81,30 @@ func (c *Controller) Active() (context.Context, error) {
 	return t.leadership.Context(), nil
 }
 
+// Leadership returns NOT_CONTROLLER unless this is the active controller.
+func (c *Controller) Leadership() (*raftlog.Leadership, error) {
+	t, err := c.tenure()
+	if err != nil {
+		return nil, err
+	}
+	return t.leadership, nil
+}
+
+// PublishVoters writes the voters into the log, if they have changed. If that fails, the next active controller does it.
+func (c *Controller) PublishVoters(ctx context.Context) {
+	if t, err := c.tenure(); err == nil {
+		_, _ = t.submit(ctx, t.heartbeats, &operation{own: func(s decide.State) decide.Result { return decide.Voters(s, t.Voters()) }})
+	}
+}
+
+// Observers returns the brokers that send heartbeats.
+func (c *Controller) Observers() []session.Contact {
+	if t, err := c.tenure(); err == nil {
+		return t.sessions.Contacts()
+	}
+	return nil
+}
+
 // Sync returns once the committed state includes every write acknowledged before the call.
 func (c *Controller) Sync(ctx context.Context) error {
 	t, err := c.tenure()
@@ -103,7 +129,12 @@ func (c *Controller) Decide(ctx context.Context, request kmsg.Request) (kmsg.Res
 	if err != nil {
 		return nil, err
 	}
-	return t.submit(ctx, t.requests, request)
+	// A broker's own requests wait instead. It has only a few at a time, and the cluster depends on them.
+	if len(t.requests) >= adminQueueLength && slices.Contains(wire.Forwardable(), kmsg.Key(request.Key())) {
+		c.meters.note(func(r *Readings) { r.Refused++ })
+		return nil, fault.New(kerr.ThrottlingQuotaExceeded, "the controller has %d requests waiting, and has not taken this one: send it again later", adminQueueLength)
+	}
+	return t.submit(ctx, t.requests, &operation{request: request})
 }
 
 // Heartbeat is Decide for a heartbeat. One that changes nothing is answered at once from the committed state.
@@ -129,7 +160,7 @@ func (c *Controller) Heartbeat(ctx context.Context, request *kmsg.BrokerHeartbea
 	// By then the broker has sent another, and acting on this one would only mislead.
 	ctx, cancel := context.WithTimeout(ctx, c.config.SessionTimeout/2)
 	defer cancel()
-	response, err := t.submit(ctx, t.heartbeats, request)
+	response, err := t.submit(ctx, t.heartbeats, &operation{request: request})
 	if err == nil && wire.AsksToExpire(request) { // only now: a broker without a session would never be fenced
 		t.sessions.End(request.BrokerID, metadata.BrokerEpoch(request.BrokerEpoch))
 	}

@@ -3,16 +3,21 @@ package active
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/decide"
 	"github.com/gokraft/gokraft/controller/internal/fault"
 )
 
 // operation is a request on its way through the queue and the log.
 type operation struct {
 	request kmsg.Request
+	// own is the decision to make if there is no request.
+	own    func(decide.State) decide.Result
+	queued time.Time
 	// claimed goes to whoever comes first: the loop, to decide it, or the caller, to withdraw it.
 	claimed atomic.Bool
 	done    chan struct{}
@@ -25,8 +30,8 @@ type operation struct {
 	exposed bool
 }
 
-func (t *tenure) submit(ctx context.Context, queue chan<- *operation, request kmsg.Request) (kmsg.Response, error) {
-	op := &operation{request: request, done: make(chan struct{})}
+func (t *tenure) submit(ctx context.Context, queue chan<- *operation, op *operation) (kmsg.Response, error) {
+	op.queued, op.done = time.Now(), make(chan struct{})
 	for {
 		select {
 		case queue <- op:

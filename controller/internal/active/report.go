@@ -22,6 +22,7 @@ func (t *tenure) report(step engine.Step) {
 	t.Logger.Log(context.Background(), level, "decided", "cause", cause, "elections", len(step.Elections))
 	for i := range step.Elections {
 		if e := &step.Elections[i]; e.AtRisk() {
+			t.meters.noteRisk(e)
 			t.Logger.Warn("acknowledged data is at risk", "topic", e.Topic, "partition", e.Partition,
 				"leader", e.Leader, "risk", e.Risk.String(), "cause", cause)
 		}

@@ -18,7 +18,9 @@ import (
 
 const (
 	// queueLength is how many requests wait in order. Further callers wait to be let in.
-	queueLength = 1024
+	queueLength = 4096
+	// adminQueueLength is the length from which administrators' requests are refused.
+	adminQueueLength = 1024
 	// stepRecords is about a third of an entry, so that one step is decided while others commit.
 	stepRecords = 2000
 )
@@ -32,6 +34,7 @@ type tenure struct {
 	Config
 	leadership *raftlog.Leadership
 	sessions   *session.Table
+	meters     *meters
 	// heartbeats holds those that change something, and goes ahead of requests.
 	heartbeats, requests chan *operation
 	ended                chan struct{}
@@ -49,6 +52,7 @@ func (c *Controller) serve(leadership *raftlog.Leadership) error {
 	if err != nil {
 		return err
 	}
+	t.meters = &c.meters
 	defer t.end()
 	if err = t.takeOver(); err == nil {
 		t.Logger.Info("this controller is active", "epoch", t.packer.epoch)
@@ -161,7 +165,12 @@ func (t *tenure) decide(op *operation) {
 	if !op.claimed.CompareAndSwap(false, true) {
 		return
 	}
-	step, err := t.engine.Begin(time.Now(), func(s decide.State) (result decide.Result, err error) {
+	now := time.Now()
+	t.meters.note(func(r *Readings) { r.QueueTime.add(now.Sub(op.queued)) })
+	step, err := t.engine.Begin(now, func(s decide.State) (result decide.Result, err error) {
+		if op.own != nil {
+			return op.own(s), nil
+		}
 		op.response, result, err = decide.Request(s, op.request)
 		return result, err
 	})
@@ -199,7 +208,11 @@ func (t *tenure) commit(c *parcel) error {
 		return t.leadership.Barrier(context.Background())
 	}
 	t.Ledger.Expect(&c.entry, c.image)
-	_, err := t.leadership.Propose(context.Background(), c.entry.Marshal())
+	data, began := c.entry.Marshal(), time.Now()
+	_, err := t.leadership.Propose(context.Background(), data)
+	if err == nil {
+		t.meters.note(func(r *Readings) { r.CommitTime.add(time.Since(began)) })
+	}
 	return err
 }
 

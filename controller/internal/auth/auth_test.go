@@ -262,10 +262,7 @@ func TestNothingIsAnsweredBeforeALogin(t *testing.T) {
 			versions, _, err := quorumtest.Exchange(q.Connect(addr), new(kmsg.ApiVersionsRequest))
 			q.Must(err)
 			for _, api := range versions.(*kmsg.ApiVersionsResponse).ApiKeys {
-				var request kmsg.Request = new(wire.SyncRequest)
-				if api.ApiKey != wire.SyncKey {
-					request = kmsg.RequestForKey(api.ApiKey)
-				}
+				request := wire.NewRequest(api.ApiKey)
 				request.SetVersion(api.MaxVersion)
 				_, _, err := quorumtest.Exchange(q.Connect(addr), request)
 				if open := api.ApiKey == kmsg.ApiVersions.Int16() || api.ApiKey == kmsg.SASLHandshake.Int16(); open != (err == nil) {

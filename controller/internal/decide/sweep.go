@@ -20,6 +20,9 @@ type Sweep struct {
 	// Directories, if any, limits a departure to the replicas in them.
 	Directories [][16]byte `json:"directories,omitempty"`
 
+	// Recovered concerns no one broker: all have been fenced, because the state is an older one.
+	Recovered bool `json:"recovered,omitempty"`
+
 	// Topic and Partition are where the next step begins.
 	Topic     string               `json:"topic,omitempty"`
 	Partition metadata.PartitionID `json:"partition,omitempty"`
@@ -53,6 +56,10 @@ func (w Sweep) Step(s State, limit int) (Result, error) {
 				d.Sweep = &w
 				return d.Result, nil
 			}
+			if w.Recovered {
+				d.suspend(&p, rules)
+				continue
+			}
 			proposed := p
 			if w.Departure != isr.None {
 				proposed.ISR = p.ISR.Without(w.Broker)
@@ -73,6 +80,8 @@ func (w Sweep) Step(s State, limit int) (Result, error) {
 
 func (w *Sweep) concerns(p *metadata.Partition, rules *rules) bool {
 	switch {
+	case w.Recovered:
+		return true
 	case w.Departure == isr.None:
 		// Kafka tries every offline partition, not only this broker's.
 		return p.Leader == metadata.NoLeader || (rules.policy.Stateless && p.Replicas.Contains(w.Broker))

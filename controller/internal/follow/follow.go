@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/entry"
 	"github.com/gokraft/gokraft/controller/internal/feed"
 	"github.com/gokraft/gokraft/controller/internal/link"
 	"github.com/gokraft/gokraft/controller/internal/wire"
@@ -27,9 +28,10 @@ const (
 var errRetry = errors.New("try again")
 
 type follower struct {
-	link *link.Link
-	feed *feed.Feed
-	id   metadata.NodeID
+	link  *link.Link
+	feed  *feed.Feed
+	self  metadata.VoterKey
+	visit Visitor // or nil
 
 	builder *metadata.Builder
 	// epoch is the newest that we have heard of, which may be ahead of our image's.
@@ -39,9 +41,20 @@ type follower struct {
 }
 
 // Run publishes to the feed until ctx ends or the log turns out to be unreadable. The quorum
-// lists the follower among its observers under id, unless that is -1.
-func Run(ctx context.Context, to *feed.Feed, from *link.Link, id metadata.NodeID) error {
-	f := &follower{link: from, feed: to, id: id, builder: metadata.NewBuilder(to.Image())}
+// lists the follower among its observers as self, unless that has the id -1.
+func Run(ctx context.Context, to *feed.Feed, from *link.Link, self metadata.VoterKey) error {
+	return (&follower{link: from, feed: to, self: self, builder: metadata.NewBuilder(to.Image())}).run(ctx)
+}
+
+// Visitor is shown a batch, or nil for a snapshot, and the state after it. An error ends the reading.
+type Visitor func(*entry.Batch, *metadata.Image) error
+
+// Read is Run for one who wants every batch, with its reasons.
+func Read(ctx context.Context, from *link.Link, visit Visitor) error {
+	return (&follower{link: from, feed: feed.New(), self: metadata.VoterKey{ID: -1}, visit: visit, builder: metadata.NewBuilder(new(metadata.Image))}).run(ctx)
+}
+
+func (f *follower) run(ctx context.Context) error {
 	for {
 		switch err := f.fetch(ctx); {
 		case errors.Is(err, errRetry):
@@ -60,8 +73,11 @@ func (f *follower) fetch(ctx context.Context) error {
 	asked := kmsg.NewFetchRequestTopicPartition()
 	asked.CurrentLeaderEpoch, asked.FetchOffset, asked.LastFetchedEpoch = int32(f.epoch), int64(image.NextOffset()), int32(image.Epoch())
 	asked.HighWatermark = int64(f.feed.Image().NextOffset()) // while this is behind, the answer comes at once
+	if asked.ReplicaDirectoryID = f.self.Directory; f.visit != nil {
+		wire.AskForReasons(&asked)
+	}
 	req := kmsg.NewPtrFetchRequest()
-	req.ReplicaState.ID, req.MaxBytes, req.MaxWaitMillis = f.id, fetchBytes, int32(fetchWait.Milliseconds())
+	req.ReplicaState.ID, req.MaxBytes, req.MaxWaitMillis = f.self.ID, fetchBytes, int32(fetchWait.Milliseconds())
 	req.Topics = []kmsg.FetchRequestTopic{{TopicID: wire.MetadataTopicID(), Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
 	response, _, err := f.link.Do(ctx, req)
 	if response == nil {
@@ -88,7 +104,7 @@ func (f *follower) fetch(ctx context.Context) error {
 	case answer.SnapshotID.EndOffset >= 0:
 		return f.download(ctx, answer.SnapshotID, image)
 	}
-	return f.apply(answer.RecordBatches, metadata.Offset(answer.HighWatermark))
+	return f.apply(answer)
 }
 
 // behindUs tells a controller that does not know yet that it is deposed from a quorum that has started afresh.
@@ -104,8 +120,14 @@ func errOtherHistory(image *metadata.Image) error {
 		"so it has been founded anew under the same cluster id: start again with a new client", image.NextOffset())
 }
 
-func (f *follower) apply(batches []byte, end metadata.Offset) error {
-	for len(batches) > 0 {
+func (f *follower) apply(answer *kmsg.FetchResponseTopicPartition) (err error) {
+	reasons := new(entry.Entry)
+	if encoded, present := wire.ReasonsIn(answer); present {
+		if reasons, err = entry.Parse(encoded); err != nil {
+			return err
+		}
+	}
+	for batches := answer.RecordBatches; len(batches) > 0; {
 		batch, rest, err := metadata.ParseBatch(batches)
 		if err == nil {
 			err = f.builder.Apply(batch)
@@ -113,10 +135,20 @@ func (f *follower) apply(batches []byte, end metadata.Offset) error {
 		if err != nil {
 			return fmt.Errorf("following the metadata log: %w", err)
 		}
+		if f.visit != nil {
+			var explained entry.Batch
+			if len(reasons.Batches) > 0 {
+				explained, reasons.Batches = reasons.Batches[0], reasons.Batches[1:]
+			}
+			explained.Bytes = batches[:len(batches)-len(rest)]
+			if err := f.visit(&explained, f.builder.Image()); err != nil {
+				return err
+			}
+		}
 		batches = rest
 	}
 	image := f.builder.Image()
-	if f.caughtUp = f.caughtUp || image.NextOffset() >= end; f.caughtUp {
+	if f.caughtUp = f.caughtUp || image.NextOffset() >= metadata.Offset(answer.HighWatermark); f.caughtUp {
 		f.feed.Publish(image)
 	}
 	return nil
@@ -130,7 +162,9 @@ func (f *follower) download(ctx context.Context, id kmsg.FetchResponseTopicParti
 	if err != nil {
 		return err
 	}
-	f.builder = metadata.NewBuilder(image)
+	if f.builder = metadata.NewBuilder(image); f.visit != nil {
+		return f.visit(nil, image)
+	}
 	return nil
 }
 
@@ -159,7 +193,7 @@ func (d *download) nextChunk() error {
 	asked.CurrentLeaderEpoch, asked.Position = int32(d.follower.epoch), d.position
 	asked.SnapshotID.EndOffset, asked.SnapshotID.Epoch = d.id.EndOffset, d.id.Epoch
 	req := kmsg.NewPtrFetchSnapshotRequest()
-	req.ReplicaID, req.MaxBytes = d.follower.id, fetchBytes
+	req.ReplicaID, req.MaxBytes = d.follower.self.ID, fetchBytes
 	req.Topics = []kmsg.FetchSnapshotRequestTopic{{Topic: wire.MetadataTopic, Partitions: []kmsg.FetchSnapshotRequestTopicPartition{asked}}}
 	response, _, err := d.follower.link.Do(d.ctx, req)
 	if response == nil {

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
 )
 
 const snapshotVersion = 1
@@ -25,12 +26,20 @@ type snapshotHeader struct {
 // Snapshot implements [raftlog.StateMachine]. An image never changes, so there is nothing to copy.
 func (l *Ledger) Snapshot() func(io.Writer) error {
 	view := l.View()
-	header := snapshotHeader{snapshotVersion, view.Image.NextOffset(), view.Image.Epoch(), view.epochBase, view.Leader, view.Unfinished}
+	return snapshotOf(view.Image, snapshotHeader{snapshotVersion, view.Image.NextOffset(), view.Image.Epoch(), view.epochBase, view.Leader, view.Unfinished})
+}
+
+// FirstSnapshot is for a new Raft cluster, whose terms start again. Its epochs go on from the image's, and its offsets from next.
+func FirstSnapshot(image *metadata.Image, next metadata.Offset, unfinished []byte) func(io.Writer) error {
+	return snapshotOf(image, snapshotHeader{snapshotVersion, next, image.Epoch(), image.Epoch(), raftlog.NoNode, unfinished})
+}
+
+func snapshotOf(image *metadata.Image, header snapshotHeader) func(io.Writer) error {
 	return func(w io.Writer) error {
 		if err := json.NewEncoder(w).Encode(header); err != nil {
 			return err
 		}
-		return view.Image.WriteSnapshot(w)
+		return image.WriteSnapshot(w)
 	}
 }
 

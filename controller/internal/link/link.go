@@ -67,6 +67,9 @@ func New(config Config) *Link {
 	return l
 }
 
+// RequestTimeout returns how long a write may take.
+func (l *Link) RequestTimeout() time.Duration { return l.config.RequestTimeout }
+
 // Close ends all calls, now and later, with cause.
 func (l *Link) Close(cause error) {
 	l.close(cause)

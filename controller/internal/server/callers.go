@@ -43,7 +43,8 @@ func (s *Server) image() (_ *metadata.Image, current bool) {
 	if status.Role == raftlog.Observer {
 		return image, image.NextOffset() > 0
 	}
-	return image, status.Leader != raftlog.NoNode && raftlog.Term(image.Epoch()) >= status.Term
+	epoch, err := s.Ledger.View().EpochOf(status.Term)
+	return image, status.Leader != raftlog.NoNode && err == nil && image.Epoch() >= epoch
 }
 
 func (s *Server) answerFor(caller acl.Caller) wire.AnswerFunc {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/entry"
 	"github.com/gokraft/gokraft/controller/internal/fault"
 	"github.com/gokraft/gokraft/controller/internal/ledger"
 	"github.com/gokraft/gokraft/controller/internal/wire"
@@ -127,6 +128,10 @@ func (s *Server) readLog(log ledger.Log, asked *kmsg.FetchRequestTopicPartition,
 		answer.DivergingEpoch.Epoch, answer.DivergingEpoch.EndOffset = int32(epoch), int64(end)
 		return nil
 	}
+	var reasons entry.Entry
+	if wire.AsksForReasons(asked) {
+		defer func() { wire.AttachReasons(answer, reasons.Marshal()) }()
+	}
 	for batch, err := range log.From(offset) {
 		switch some := len(answer.RecordBatches) > 0; {
 		case some && (err != nil || len(answer.RecordBatches)+len(batch.Bytes) > maxBytes):
@@ -137,6 +142,7 @@ func (s *Server) readLog(log ledger.Log, asked *kmsg.FetchRequestTopicPartition,
 			return err
 		}
 		answer.RecordBatches = append(answer.RecordBatches, batch.Bytes...)
+		reasons.Batches = append(reasons.Batches, entry.Batch{Cause: batch.Cause, Elections: batch.Elections})
 	}
 	return nil
 }

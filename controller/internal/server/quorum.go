@@ -56,7 +56,7 @@ func (s *Server) describeQuorum(_ context.Context, req *kmsg.DescribeQuorumReque
 		}
 		quorum.CurrentVoters = append(quorum.CurrentVoters, stateOf(voter.ID, voter.Directory, end, log.End(), voter.LastContact))
 	}
-	quorum.Observers = s.observers.list()
+	quorum.Observers = s.listObservers(quorum.CurrentVoters, log.End())
 	for _, voter := range log.Image.Voters() {
 		node := kmsg.DescribeQuorumResponseNode{NodeID: voter.ID}
 		for _, e := range voter.Endpoints {
@@ -65,6 +65,25 @@ func (s *Server) describeQuorum(_ context.Context, req *kmsg.DescribeQuorumReque
 		resp.Nodes = append(resp.Nodes, node)
 	}
 	return resp, nil
+}
+
+// listObservers adds the brokers that fetch without an id, as ours do, by what their heartbeats say.
+func (s *Server) listObservers(voters []replicaState, end metadata.Offset) (states []replicaState) {
+	known := s.observers.recent()
+	for _, contact := range s.Controller.Observers() {
+		if _, fetches := known[contact.Broker]; !fetches {
+			known[contact.Broker] = stateOf(contact.Broker, [16]byte{}, contact.Reported+1, end, contact.Time)
+		}
+	}
+	for _, voter := range voters { // one with another directory has lost its disk, and is worth showing
+		if directory := known[voter.ReplicaID].ReplicaDirectoryID; directory == voter.ReplicaDirectoryID || directory == [16]byte{} {
+			delete(known, voter.ReplicaID)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(known)) {
+		states = append(states, known[id])
+	}
+	return states
 }
 
 func stateOf(id metadata.NodeID, directory [16]byte, end, highWatermark metadata.Offset, contact time.Time) replicaState {
@@ -102,14 +121,13 @@ func (o *observers) note(state replicaState) {
 	o.seen[state.ReplicaID] = state
 }
 
-func (o *observers) list() (states []replicaState) {
+func (o *observers) recent() map[metadata.NodeID]replicaState {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	maps.DeleteFunc(o.seen, func(_ metadata.NodeID, state replicaState) bool {
 		return time.Since(time.UnixMilli(state.LastFetchTimestamp)) > observerMemory
 	})
-	for _, id := range slices.Sorted(maps.Keys(o.seen)) {
-		states = append(states, o.seen[id])
-	}
-	return states
+	recent := map[metadata.NodeID]replicaState{}
+	maps.Copy(recent, o.seen)
+	return recent
 }

@@ -23,16 +23,17 @@ import (
 
 // Config is the parts of the node that a Server answers from.
 type Config struct {
-	Settings   *decide.Settings
-	Log        *raftlog.Log
-	Ledger     *ledger.Ledger
-	Feed       *feed.Feed
-	Controller *active.Controller
-	Voters     func() []metadata.Voter
-	Acceptor   *auth.Acceptor
-	Guard      *access.Guard
-	Limits     port.Limits
-	Logger     *slog.Logger
+	Settings     *decide.Settings
+	Log          *raftlog.Log
+	Ledger       *ledger.Ledger
+	Feed         *feed.Feed
+	Controller   *active.Controller
+	Voters       func() []metadata.Voter
+	ListenerName string
+	Acceptor     *auth.Acceptor
+	Guard        *access.Guard
+	Limits       port.Limits
+	Logger       *slog.Logger
 }
 
 // Server is safe for concurrent use.

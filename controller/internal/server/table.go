@@ -25,10 +25,13 @@ func (s *Server) table() map[kmsg.Key]serveFunc {
 
 		kmsg.DescribeCluster: typed(s.describeCluster),
 		kmsg.DescribeQuorum:  typed(s.describeQuorum),
+		kmsg.AddRaftVoter:    typed(s.addVoter),
+		kmsg.RemoveRaftVoter: typed(s.removeVoter),
+		wire.HandOverKey:     typed(s.handOver),
 		kmsg.Fetch:           typed(s.fetch),
 		kmsg.FetchSnapshot:   typed(s.fetchSnapshot),
-		wire.SyncKey: read(s, func(*metadata.Image, *wire.SyncRequest) (kmsg.Response, error) {
-			return new(wire.SyncResponse), nil
+		wire.SyncKey: read(s, func(_ *metadata.Image, req *wire.SyncRequest) (kmsg.Response, error) {
+			return req.ResponseKind(), nil
 		}),
 
 		kmsg.BrokerRegistration:   decide,

@@ -105,6 +105,25 @@ func (t *Table) Standing(id metadata.NodeID, now time.Time) Standing {
 	return standing
 }
 
+// Contact is a broker's last heartbeat.
+type Contact struct {
+	Broker   metadata.NodeID
+	Reported metadata.Offset
+	Time     time.Time
+}
+
+// Contacts returns those of the live sessions that have had one, in any order.
+func (t *Table) Contacts() (contacts []Contact) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, s := range t.sessions {
+		if !s.contact.IsZero() && s.Reported >= 0 {
+			contacts = append(contacts, Contact{id, s.Reported, s.contact})
+		}
+	}
+	return contacts
+}
+
 // Expire ends the session that lapsed first, if any has.
 func (t *Table) Expire(now time.Time) (id metadata.NodeID, ok bool) {
 	t.mu.Lock()

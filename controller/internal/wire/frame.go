@@ -84,10 +84,7 @@ func ParseRequest(frame []byte, versions Versions) (Header, kmsg.Request, error)
 	if !versions.supports(header.Key, header.Version) {
 		return header, nil, fmt.Errorf("%w: key %d, version %d", ErrUnsupported, header.Key, header.Version)
 	}
-	var request kmsg.Request = new(SyncRequest)
-	if header.Key != SyncKey {
-		request = kmsg.RequestForKey(header.Key)
-	}
+	request := NewRequest(header.Key)
 	request.SetVersion(header.Version)
 	if id := in.NullableString(); id != nil {
 		header.ClientID = *id
@@ -144,8 +141,11 @@ func framed(dst []byte, contents func([]byte) []byte) []byte {
 
 // Name returns a request's name, for messages.
 func Name(request kmsg.Request) string {
-	if request.Key() == SyncKey {
+	switch request.Key() {
+	case SyncKey:
 		return "Sync"
+	case HandOverKey:
+		return "HandOver"
 	}
 	return kmsg.NameForKey(request.Key())
 }

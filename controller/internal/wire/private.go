@@ -10,11 +10,12 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 )
 
-// Our additions are one request and one tag, numbered far above Kafka's. A client that does not
+// Our additions are two requests and one tag, numbered far above Kafka's. A client that does not
 // send the tag never sees it.
 const (
-	SyncKey = 10_000
-	ownTag  = 10_000
+	SyncKey     = 10_000
+	HandOverKey = 10_001
+	ownTag      = 10_000
 )
 
 // Outcome says in one place, for any request, what Kafka's responses each say in their own way or not at all.
@@ -98,25 +99,21 @@ func PromiseIn(response *kmsg.BrokerHeartbeatResponse) Promise {
 	return Promise{time.Duration(in.Int64()) * time.Millisecond, metadata.Offset(in.Int64())}
 }
 
-// SyncRequest asks the active controller to confirm with a majority that it is still active. The
-// [Outcome] then covers every write acknowledged before. Neither it nor its response has a field.
-type SyncRequest struct{ syncMessage }
+// AskForReasons marks a fetch, to be sent each batch's cause and elections too.
+func AskForReasons(asked *kmsg.FetchRequestTopicPartition) { asked.UnknownTags.Set(ownTag, nil) }
 
-// SyncResponse answers a [SyncRequest].
-type SyncResponse struct{ syncMessage }
+// AsksForReasons reports whether a fetch was marked by [AskForReasons].
+func AsksForReasons(asked *kmsg.FetchRequestTopicPartition) bool {
+	_, present := findOwnTag(&asked.UnknownTags)
+	return present
+}
 
-// ResponseKind implements [kmsg.Request].
-func (*SyncRequest) ResponseKind() kmsg.Response { return new(SyncResponse) }
+// AttachReasons takes an encoded entry that has a batch, without its bytes, for each in the answer.
+func AttachReasons(answer *kmsg.FetchResponseTopicPartition, reasons []byte) {
+	answer.UnknownTags.Set(ownTag, reasons)
+}
 
-// RequestKind implements [kmsg.Response].
-func (*SyncResponse) RequestKind() kmsg.Request { return new(SyncRequest) }
-
-type syncMessage struct{}
-
-func (syncMessage) Key() int16                 { return SyncKey }
-func (syncMessage) MaxVersion() int16          { return 0 }
-func (syncMessage) SetVersion(int16)           {}
-func (syncMessage) GetVersion() int16          { return 0 }
-func (syncMessage) IsFlexible() bool           { return true }
-func (syncMessage) AppendTo(dst []byte) []byte { return append(dst, 0) }
-func (syncMessage) ReadFrom([]byte) error      { return nil }
+// ReasonsIn returns what [AttachReasons] was given.
+func ReasonsIn(answer *kmsg.FetchResponseTopicPartition) (reasons []byte, present bool) {
+	return findOwnTag(&answer.UnknownTags)
+}

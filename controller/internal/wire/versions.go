@@ -23,6 +23,9 @@ func ControllerVersions() Versions {
 		kmsg.ApiVersions:                  {0, 5},
 		kmsg.DescribeCluster:              {0, 2},
 		kmsg.DescribeQuorum:               {0, 2},
+		kmsg.AddRaftVoter:                 {0, 1},
+		kmsg.RemoveRaftVoter:              {0, 0},
+		HandOverKey:                       {0, 0},
 		kmsg.Fetch:                        {16, 18},
 		kmsg.FetchSnapshot:                {0, 1},
 		SyncKey:                           {0, 0},
@@ -59,6 +62,7 @@ func Forwardable() []kmsg.Key {
 		kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.DeleteTopics, kmsg.ElectLeaders, kmsg.AlterPartitionAssignments,
 		kmsg.ListPartitionReassignments, kmsg.IncrementalAlterConfigs, kmsg.AlterConfigs, kmsg.UpdateFeatures, kmsg.CreateACLs,
 		kmsg.DeleteACLs, kmsg.AlterClientQuotas, kmsg.AlterUserSCRAMCredentials, kmsg.UnregisterBroker, kmsg.DescribeQuorum,
+		kmsg.AddRaftVoter, kmsg.RemoveRaftVoter,
 	}
 }
 

@@ -10,13 +10,8 @@ import (
 // LeaderChange opens a quorum epoch. It lists the voters too if the log does not yet have them as they are.
 func LeaderChange(s State, voters []metadata.Voter) Result {
 	change := &metadata.LeaderChangeRecord{Leader: s.Settings.NodeID}
-	logged, voters := s.Image.Voters(), slices.Clone(voters)
-	for i, voter := range voters {
+	for _, voter := range voters {
 		change.Voters = append(change.Voters, metadata.VoterKey{ID: voter.ID})
-		// A voter whose address this node was not given keeps the one in the log.
-		if at := slices.IndexFunc(logged, func(v metadata.Voter) bool { return v.ID == voter.ID }); at >= 0 && len(voter.Endpoints) == 0 {
-			voters[i].Endpoints = logged[at].Endpoints
-		}
 	}
 	// Raft does not tell who voted for us, beyond ourselves.
 	change.GrantingVoters = []metadata.VoterKey{{ID: change.Leader}}
@@ -25,7 +20,18 @@ func LeaderChange(s State, voters []metadata.Voter) Result {
 	if s.Image.Feature(metadata.KRaftVersion) == 0 {
 		result.add(&metadata.KRaftVersionRecord{Version: 1})
 	}
-	if !slices.EqualFunc(voters, logged, sameVoter) {
+	result.add(Voters(s, voters).Records...)
+	return result
+}
+
+// Voters copies Raft's membership into the metadata log, where brokers look for it.
+func Voters(s State, voters []metadata.Voter) Result {
+	var ids []metadata.NodeID
+	for _, voter := range voters {
+		ids = append(ids, voter.ID)
+	}
+	result := Result{Cause: fmt.Sprint("the voters are now ", ids)}
+	if !slices.EqualFunc(voters, s.Image.Voters(), sameVoter) {
 		result.add(&metadata.VotersRecord{Voters: voters})
 	}
 	return result

@@ -1,0 +1,95 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+
+	"github.com/gokraft/gokraft/controller/internal/entry"
+	"github.com/gokraft/gokraft/controller/internal/feed"
+	"github.com/gokraft/gokraft/controller/internal/follow"
+	"github.com/gokraft/gokraft/controller/internal/ledger"
+	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+// Step is one batch of a log, or the snapshot that stands for the batches that are gone.
+type Step struct {
+	// Decision has no records if the step is a snapshot.
+	Decision
+	// Image is the state after the step.
+	Image *metadata.Image
+}
+
+// errEnough unwinds a reader whose caller has stopped ranging.
+var errEnough = errors.New("the caller has read enough")
+
+// History yields the quorum's log from its start, or from its newest snapshot once the start is
+// gone, and then waits for more. It ends by yielding an error, such as that of the context.
+func (c *Client) History(ctx context.Context) iter.Seq2[Step, error] {
+	return steps(func(visit follow.Visitor) error { return follow.Read(ctx, c.link, visit) })
+}
+
+// ReadHistory yields the snapshot and the log in a stopped node's directory, and changes nothing.
+// The last few batches may never have been committed.
+func ReadHistory(dir string) iter.Seq2[Step, error] {
+	return steps(func(visit follow.Visitor) error {
+		return raftlog.Replay(dir, &historyReader{Ledger: ledger.New(feed.New()), visit: visit})
+	})
+}
+
+func steps(read func(follow.Visitor) error) iter.Seq2[Step, error] {
+	return func(yield func(Step, error) bool) {
+		var failure error // a panic in the loop's body must reach the caller, not the store's guard
+		next, stop := iter.Pull(func(yield func(Step) bool) {
+			failure = read(func(batch *entry.Batch, image *metadata.Image) (err error) {
+				step := Step{Image: image}
+				if batch != nil {
+					step.Decision, err = decisionOf(*batch)
+				}
+				if err == nil && !yield(step) {
+					return errEnough
+				}
+				return err
+			})
+		})
+		defer stop()
+		for step, more := next(); more; step, more = next() {
+			if !yield(step, nil) {
+				return
+			}
+		}
+		if failure != nil {
+			yield(Step{}, failure)
+		}
+	}
+}
+
+// historyReader leaves it to a ledger which entries count, and shows the state between their batches too.
+type historyReader struct {
+	*ledger.Ledger
+	visit follow.Visitor
+}
+
+func (r *historyReader) Restore(snapshot io.Reader) error {
+	if err := r.Ledger.Restore(snapshot); err != nil {
+		return err
+	}
+	return r.visit(nil, r.View().Image)
+}
+
+func (r *historyReader) Apply(stored raftlog.Entry) error {
+	before := r.View().Image
+	if err := r.Ledger.Apply(stored); err != nil || r.View().Image.NextOffset() == before.NextOffset() {
+		return err
+	}
+	e, err := entry.Parse(stored.Data)
+	builder := metadata.NewBuilder(before)
+	for i := 0; err == nil && i < len(e.Batches); i++ {
+		batch, _, _ := metadata.ParseBatch(e.Batches[i].Bytes) // the ledger has done both
+		_ = builder.Apply(batch)
+		err = r.visit(&e.Batches[i], builder.Image())
+	}
+	return err
+}
