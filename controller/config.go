@@ -37,8 +37,12 @@ type Config struct {
 
 	// Voters gives the host:port of every controller, this one included, and must list the same
 	// ids on all. They found the quorum once all are up; from then on it only supplies addresses.
-	// If it is empty the node founds a quorum of one. A node that it leaves out is an observer, until it calls [Node.Join].
+	// If it and Bootstrap are empty the node founds a quorum of one.
+	// A node that it leaves out is an observer, until it calls [Node.Join].
 	Voters map[metadata.NodeID]string
+	// Bootstrap is for a node that comes to a quorum that exists: the host:port of any of its members.
+	// Such a node needs no Voters, and never founds a quorum.
+	Bootstrap []string
 	// Advertise is the host:port at which the others reach a node that Voters leaves out. The default is where it listens.
 	Advertise string
 	// Listen is the address to bind, for Raft and for Kafka's protocol. The default is the node's
@@ -103,7 +107,7 @@ func (c Config) withDefaults() (Config, error) {
 	limits, badLimit := port.Limits(c.Limits).WithDefaults(wire.MaxRequestBytes)
 	c.Limits, c.ListenerName = Limits(limits), cmp.Or(c.ListenerName, "CONTROLLER")
 	err := errors.Join(
-		badLimit,
+		badLimit, checkAddrs(c.Bootstrap),
 		orDefault("SessionTimeout", &c.SessionTimeout, 9*time.Second),
 		orDefault("PreferredElectionInterval", &c.PreferredElectionInterval, passInterval),
 		orDefault("UncleanElectionInterval", &c.UncleanElectionInterval, passInterval),
@@ -153,7 +157,7 @@ func (c Config) settings() *decide.Settings {
 func (c Config) log(serve func(net.Conn, raftlog.PeerFunc)) raftlog.Config {
 	return raftlog.Config{
 		NodeID: c.NodeID, ClusterID: c.ClusterID, Dir: c.Dir, Memory: c.Memory,
-		Voters: c.Voters, Advertise: c.Advertise, Listen: c.Listen, Listener: c.Listener, Dial: c.Dial, Serve: serve,
+		Voters: c.Voters, NeverFound: len(c.Bootstrap) > 0, Advertise: c.Advertise, Listen: c.Listen, Listener: c.Listener, Dial: c.Dial, Serve: serve,
 		Tuning: c.Raft, Logger: c.Logger,
 	}
 }

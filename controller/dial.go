@@ -49,17 +49,12 @@ func Dial(addrs ...string) (*Client, error) { return DialWith(ClientConfig{}, ad
 // DialWith is [Dial] with options.
 func DialWith(config ClientConfig, addrs ...string) (*Client, error) {
 	err := errors.Join(
-		auth.Login(config.Login).Check(),
+		auth.Login(config.Login).Check(), checkAddrs(addrs),
 		orDefault("RequestTimeout", &config.RequestTimeout, defaultRequestTimeout),
 		orDefault("ProbeTimeout", &config.ProbeTimeout, defaultProbeTimeout),
 	)
 	if len(addrs) == 0 {
 		err = errors.New("no address is given: give the host:port of at least one controller")
-	}
-	for _, addr := range addrs {
-		if _, port, bad := net.SplitHostPort(addr); bad != nil || port == "" {
-			err = fmt.Errorf("%q is not an address: give each controller's host:port as an argument of its own", addr)
-		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("invalid configuration: %w", err)
@@ -69,6 +64,15 @@ func DialWith(config ClientConfig, addrs ...string) (*Client, error) {
 		c.feed.End(follow.Run(context.Background(), c.feed, c.link, metadata.VoterKey{ID: raftlog.NoNode}))
 	}
 	return c, nil
+}
+
+func checkAddrs(addrs []string) error {
+	for _, addr := range addrs {
+		if _, port, err := net.SplitHostPort(addr); err != nil || port == "" {
+			return fmt.Errorf("%q is not an address: give each controller's host:port as an argument of its own", addr)
+		}
+	}
+	return nil
 }
 
 func (c ClientConfig) link(addrs []string) link.Config {

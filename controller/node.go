@@ -89,7 +89,7 @@ func (n *Node) assemble(acceptor *auth.Acceptor, guard *access.Guard) {
 		ListenerName: c.ListenerName, Acceptor: acceptor, Guard: guard, Limits: port.Limits(c.Limits), Logger: c.Logger,
 	})
 	reach := ClientConfig{ClusterID: c.ClusterID, Dial: c.Dial, RequestTimeout: c.RequestTimeout, ProbeTimeout: c.Raft.RequestTimeout}.
-		link(append(slices.Collect(maps.Values(c.Voters)), n.Addr()))
+		link(slices.Concat(slices.Collect(maps.Values(c.Voters)), c.Bootstrap, []string{n.Addr()}))
 	reach.Local, reach.LocalAddr = n.server.Handle, n.Addr()
 	n.client = &Client{link: link.New(reach), feed: n.feed}
 }

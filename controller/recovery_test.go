@@ -65,8 +65,8 @@ func wantRecovered(q *quorum, id metadata.NodeID, agent *broker.Agent, lost *met
 		q.Errorf("a counter has not passed the lost history: epoch %d, offset %d, producer id %d, %+v", image.Epoch(), image.NextOffset(), image.NextProducerID(), is)
 	}
 	reported := 0
-	for election := range q.Nodes[id].Elections(0, image.NextOffset()) {
-		if election.Risk == isr.StateRecovered {
+	for election, err := range q.Nodes[id].Elections(0, image.NextOffset()) {
+		if err == nil && election.Risk == isr.StateRecovered { // the offsets before the snapshot are an error
 			reported++
 		}
 	}

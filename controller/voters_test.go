@@ -104,7 +104,7 @@ func TestAQuorumOfOneGrowsThroughAnyMember(t *testing.T) {
 		q.StartAll()
 		q.Start(2)
 		q.Must(q.Nodes[2].Join(q.Ctx))
-		q.Configure = func(config *controller.Config) { config.Voters = map[metadata.NodeID]string{2: "c2:9093"} }
+		q.Configure = func(config *controller.Config) { config.Voters, config.Bootstrap = nil, []string{"c2:9093"} }
 		q.Start(3)
 		q.Must(q.Nodes[3].Join(q.Ctx))
 		q.Kill(1)

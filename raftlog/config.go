@@ -51,6 +51,8 @@ type Config struct {
 	// on all of them. They found the quorum together; from then on it only supplies addresses.
 	// If it is empty the node founds a quorum of one. A node that it leaves out is an observer.
 	Voters map[NodeID]string
+	// NeverFound makes an empty node an observer, which waits to be added to a quorum that exists.
+	NeverFound bool
 	// Advertise is the host:port at which the others reach a node that Voters leaves out. The default is where it listens.
 	Advertise string
 	// Listen is the address to bind. The default is the node's own in Voters or Advertise or, for a

@@ -52,7 +52,7 @@ func (l *Log) isFounder() bool {
 
 // foundOrJoin asks the listed voters, again and again, until this node is in a quorum or is invited into one.
 func (l *Log) foundOrJoin() {
-	if _, listed := l.config.Voters[l.config.NodeID]; !listed && len(l.config.Voters) > 0 {
+	if _, listed := l.config.Voters[l.config.NodeID]; l.config.NeverFound || (!listed && len(l.config.Voters) > 0) {
 		l.becomeObserver()
 	}
 	for {

@@ -37,7 +37,7 @@ func inBackground(t *testing.T, args ...string) *background {
 	}()
 	t.Cleanup(func() {
 		interrupt()
-		for range b.lines { //nolint:revive // until it has ended
+		for range b.lines { // until it has ended
 		}
 	})
 	return b
@@ -53,13 +53,11 @@ func (b *background) next(fragment string) string {
 	return ""
 }
 
-func (b *background) prints(fragment string) string {
+func (b *background) prints(fragment string) {
 	b.t.Helper()
-	line := b.next(fragment)
-	if line == "" {
+	if b.next(fragment) == "" {
 		b.t.Fatalf("it ended with status %d before printing %q: %s", b.status, fragment, &b.stderr)
 	}
-	return line
 }
 
 // startDev needs ports in a row, which the system does not hand out. It tries some below those that it does.
