@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
@@ -53,7 +55,7 @@ type roleReport struct {
 func reportOn(server *kafkaconfig.Server) configReport {
 	report := configReport{Warnings: append([]string{}, server.Warnings...), Unused: append([]string{}, server.Unused...)}
 	if c := server.Controller; c != nil {
-		report.Roles = append(report.Roles, roleReport{"controller", c.NodeID, c.Listen, c.Voters[c.NodeID], []string{c.Dir}})
+		report.Roles = append(report.Roles, roleReport{"controller", c.NodeID, c.Listen, cmp.Or(c.Voters[c.NodeID], c.Advertise), []string{c.Dir}})
 	}
 	if b := server.Broker; b != nil {
 		report.Roles = append(report.Roles, roleReport{"broker", b.Agent.ID, b.Listen, b.Agent.Addr, append([]string{b.Agent.Dir}, b.Agent.MoreDirs...)})

@@ -19,6 +19,7 @@ type background struct {
 	lines  chan string
 	stderr strings.Builder
 	status int
+	stop   func()
 }
 
 func inBackground(t *testing.T, args ...string) *background {
@@ -35,11 +36,12 @@ func inBackground(t *testing.T, args ...string) *background {
 			b.lines <- lines.Text()
 		}
 	}()
-	t.Cleanup(func() {
+	b.stop = func() {
 		interrupt()
 		for range b.lines { // until it has ended
 		}
-	})
+	}
+	t.Cleanup(b.stop)
 	return b
 }
 

@@ -15,6 +15,7 @@ import (
 func quorumCommand() *cobra.Command {
 	return parent("quorum", "Look after the quorum of controllers",
 		connected(&cobra.Command{Use: "status", Short: "Show the active controller, and how far each copy of the log is", Args: takes(0, 0)}, showQuorum),
+		addVoterCommand(), removeVoterCommand(), handOverCommand(),
 	)
 }
 

@@ -30,6 +30,10 @@ func rootCommand() *cobra.Command {
 		quorumCommand(),
 		groupsCommand(),
 		orConfigFile(checkCommand()),
+		logCommand(),
+		backupCommand(),
+		restoreCommand(),
+		recoverCommand(),
 		zkCommand(),
 		versionCommand(),
 	)

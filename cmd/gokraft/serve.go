@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
 	"strings"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/kafkaconfig"
+	"github.com/gokraft/gokraft/controller/metrics"
 )
 
 // waitReport is how often a node without a quorum says what it is waiting for.
@@ -20,6 +23,8 @@ const waitReport = 10 * time.Second
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "serve FILE", Short: "Run one controller, from Kafka's server.properties", Args: takes(1, 1)}
 	load := serverFileFlags(cmd)
+	var httpAddr string
+	cmd.Flags().Var(parsedFlag(&httpAddr, "", parseName), "http", "serve /metrics, /healthz and /readyz at this `host:port`, without authentication")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		server, err := load(args[0])
 		switch {
@@ -36,7 +41,7 @@ func serveCommand() *cobra.Command {
 			logger.Warn(line)
 		}
 		server.Controller.Logger = logger
-		return serve(cmd.Context(), *server.Controller)
+		return serve(cmd.Context(), *server.Controller, server.AutoJoin, httpAddr)
 	}
 	return cmd
 }
@@ -63,13 +68,22 @@ func sentences(notes kafkaconfig.Notes) []string {
 }
 
 // serve hands leadership over when ctx ends.
-func serve(ctx context.Context, config controller.Config) error {
+func serve(ctx context.Context, config controller.Config, join bool, httpAddr string) error {
 	node, err := controller.Open(config)
 	if err != nil {
 		return err
 	}
+	if httpAddr != "" {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", httpAddr)
+		if err != nil {
+			return errors.Join(fmt.Errorf("--http: %w", err), node.Close())
+		}
+		web := &http.Server{Handler: metrics.Handler(node), ReadTimeout: time.Minute, WriteTimeout: time.Minute}
+		defer web.Close()
+		go web.Serve(listener) //nolint:errcheck // it ends only when it is closed
+	}
 	config.Logger.Info("listening", "node", config.NodeID, "cluster", config.ClusterID, "bound", config.Listen, "advertised", node.Addr())
-	if awaitQuorum(ctx, node, config.Logger) == nil {
+	if awaitQuorum(ctx, node, join, config.Logger) == nil {
 		config.Logger.Info("the controller is ready", "role", node.Status().Role)
 	}
 	select {
@@ -80,11 +94,21 @@ func serve(ctx context.Context, config controller.Config) error {
 	return node.Close()
 }
 
-func awaitQuorum(ctx context.Context, node *controller.Node, logger *slog.Logger) error {
+func awaitQuorum(ctx context.Context, node *controller.Node, join bool, logger *slog.Logger) error {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, waitReport)
 		err := node.Ready(attempt)
 		cancel()
+		if err == nil && join {
+			if err = node.Join(ctx); err != nil && ctx.Err() == nil && node.Err() == nil {
+				logger.Warn("this node could not become a voter, and will try again", "cause", err)
+				select {
+				case <-time.After(waitReport):
+				case <-ctx.Done():
+				}
+				continue
+			}
+		}
 		if ctx.Err() != nil || !errors.Is(err, controller.ErrNoQuorum) {
 			return err
 		}

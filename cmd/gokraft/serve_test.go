@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -25,9 +27,14 @@ func saved(t *testing.T, text string) string {
 	return filepath.ToSlash(path)
 }
 
+// freeAddr leaves a connection on the port, which keeps the system from giving it to another test.
 func freeAddr(t *testing.T) string {
 	listener := listen(t)
-	must(t, listener.Close())
+	near, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
+	must(t, err)
+	far, err := listener.Accept()
+	must(t, errors.Join(err, listener.Close()))
+	t.Cleanup(func() { must(t, errors.Join(near.Close(), far.Close())) })
 	return listener.Addr().String()
 }
 

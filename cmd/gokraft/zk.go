@@ -74,7 +74,7 @@ func getZnode(ctx context.Context, s session) error {
 	case s.asJSON:
 		return output.JSON(s.stdout, json.RawMessage(data))
 	}
-	return output.JSONLine(s.stdout, data)
+	return output.JSONLine(s.stdout, json.RawMessage(data))
 }
 
 // openTree returns the tree, and the name in it of the node that was asked for, which exists.

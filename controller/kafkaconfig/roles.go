@@ -44,16 +44,12 @@ func (n node) controller(dir string, isBrokerToo bool) *controller.Config {
 		return config
 	}
 	n.warnOfOthers(name, true)
-	voters := n.founders(name)
-	config.Listen, config.Voters = n.bindFor(name, voters[n.id]), map[metadata.NodeID]string{}
-	for id, addr := range voters {
-		config.Voters[id] = addr.String()
-	}
+	n.locate(config, name)
 	config.Security = n.security(name)
 	if config.Security.TLS != nil {
 		n.scope(name).dialWith(config.Security.TLS)
 	}
-	if n.protocols[name].usesSASL() && (len(voters) > 1 || n.has("sasl.mechanism.controller.protocol")) {
+	if n.protocols[name].usesSASL() && (len(config.Voters) != 1 || config.Advertise != "" || n.has("sasl.mechanism.controller.protocol")) {
 		config.Login = n.toControllers().Login
 		if config.Login.User != "" { // Kafka would have it formatted into the log
 			n.addUser(config.Security.Users, config.Login.User, config.Login.Password, n.jaasKey(name, config.Login.Mechanism))
@@ -82,22 +78,30 @@ func (n node) hasControllerListeners(isBrokerToo bool) bool {
 	return len(n.problems) == before
 }
 
-// founders needs every voter's id, which bootstrap servers do not tell unless the node is the only one.
-func (n node) founders(listener string) map[metadata.NodeID]address {
+// locate needs every voter's id to found a quorum, which bootstrap servers do not tell unless the node is the only one.
+func (n node) locate(config *controller.Config, listener string) {
+	config.Voters = map[metadata.NodeID]string{}
+	for id, addr := range n.voters {
+		config.Voters[id] = addr.String()
+	}
 	own, listed := n.voters[n.id]
+	if !listed {
+		own = n.advertisedAs(listener)
+	}
 	switch advertised, explicit := find(n.advertised, listener); {
 	case listed && explicit && advertised != own:
 		n.warn("advertised.listeners has %v for this controller, but the %v of %s is what others are told", advertised, own, votersKey)
 	case listed:
-	case len(n.voters) > 0:
-		n.fail("%s lacks this controller: add %d@host:port, on every node", votersKey, n.id)
-	case n.isOnly(n.advertisedAs(listener)):
-		return map[metadata.NodeID]address{n.id: n.advertisedAs(listener)}
+	case len(n.voters) == 0 && n.isOnly(own):
+		config.Voters[n.id] = own.String()
 	default:
-		n.fail("%s names other controllers than this one at %v, but not their ids: list them all in %s, as id@host:port",
-			bootstrapKey, n.advertisedAs(listener), votersKey)
+		for _, addr := range n.bootstrap {
+			config.Bootstrap = append(config.Bootstrap, addr.String())
+		}
+		config.Advertise = own.String()
+		n.warn("this controller is not in %s, so it can only join a quorum that exists: to found one, list all its voters there, as id@host:port", votersKey)
 	}
-	return n.voters
+	config.Listen = n.bindFor(listener, own)
 }
 
 func (n node) broker(dirs []string, isControllerToo bool) *Broker {

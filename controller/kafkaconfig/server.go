@@ -25,7 +25,9 @@ type Options struct {
 type Server struct {
 	// Controller has an empty ClusterID if none was given and none is stored.
 	Controller *controller.Config
-	Broker     *Broker
+	// AutoJoin is controller.quorum.auto.join.enable: whether to call [controller.Node.Join].
+	AutoJoin bool
+	Broker   *Broker
 	Notes
 }
 
@@ -83,6 +85,7 @@ func (n node) build(server *Server, roles []string, clusterID string) {
 	}
 	if isController {
 		server.Controller = n.controller(n.controllerDir(dirs), isBroker)
+		server.AutoJoin = n.flag("controller.quorum.auto.join.enable", false)
 		dirs = append([]string{server.Controller.Dir}, dirs...)
 	}
 	clusterID = n.storedClusterID(clusterID, n.id, dirs)

@@ -209,11 +209,9 @@ func TestRefusals(t *testing.T) {
 		{"broker", "config.providers=env;broker.rack=${env:RACK}", "give the value itself"},
 		{"broker", `log.dirs=C:\users`, "line 15: it is not key=value"},
 		{"broker", "=1", "line 16: a value has no key"},
-		{"controller", "controller.quorum.voters=2@c2:9093", "lacks this controller"},
 		{"controller", "controller.quorum.voters=1@c1:9093,1@c2:9093", "the id 1 twice"},
 		{"controller", "controller.quorum.voters=1@c1:9093,2@c1:9093", "both have the address"},
 		{"controller", "controller.quorum.voters=c1:9093", "write id@host:port"},
-		{"controller", "controller.quorum.bootstrap.servers=localhost:9093,c2:9093", "but not their ids"},
 		{"controller", "-listeners", "controller.listener.names has CONTROLLER, and listeners does not"},
 		{"controller", "listeners=CONTROLLER://:9093,PLAINTEXT://:9092", "only a controller has no other"},
 		{"controller", "broker.session.timeout.ms=9s", "use a whole number"},
@@ -281,4 +279,13 @@ func FuzzLoadServer(f *testing.F) {
 			must(t, server.Controller.Validate())
 		}
 	})
+}
+
+func TestAControllerThatIsNoListedVoterCanOnlyJoin(t *testing.T) {
+	for _, edit := range []string{"controller.quorum.voters=2@c2:9093", "controller.quorum.bootstrap.servers=localhost:9093,c2:9093"} {
+		server := load(t, edited(t, "controller", edit, "controller.quorum.auto.join.enable=true"))
+		if c := server.Controller; len(c.Bootstrap) == 0 || c.Advertise != "localhost:9093" || !server.AutoJoin || !strings.Contains(fmt.Sprint(server.Warnings), "can only join") {
+			t.Errorf("%s: got %+v, and %v", edit, c, server.Warnings)
+		}
+	}
 }

@@ -161,6 +161,19 @@ func (c *Cluster) toBrokers(ctx context.Context) (*Cluster, error) {
 	return c.connector.Connect(ctx, addrs)
 }
 
+// WithControllers is for what only a controller's own client can do.
+func (c *Cluster) WithControllers(ctx context.Context, do func(*controller.Client) error) error {
+	if c.controllers != nil {
+		return do(c.controllers)
+	}
+	direct, err := c.toControllers(ctx)
+	if err != nil {
+		return err
+	}
+	defer direct.Close()
+	return do(direct.controllers)
+}
+
 // toControllers opens another connection, from one through a broker, for what only controllers know.
 func (c *Cluster) toControllers(ctx context.Context) (*Cluster, error) {
 	quorum, err := c.Quorum(ctx)

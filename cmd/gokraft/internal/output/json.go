@@ -12,8 +12,8 @@ import (
 // JSON prints a value, indented.
 func JSON(w io.Writer, value any) error { return encode(w, value, "  ") }
 
-// JSONLine prints what is JSON already, on one line.
-func JSONLine(w io.Writer, text json.RawMessage) error { return encode(w, text, "") }
+// JSONLine prints a value on one line.
+func JSONLine(w io.Writer, value any) error { return encode(w, value, "") }
 
 func encode(w io.Writer, value any, indent string) error {
 	var encoded, safe bytes.Buffer

@@ -1,0 +1,103 @@
+// Package history reads, prints and exports a metadata log.
+package history
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// Steps is a log. An error ends it.
+type Steps = iter.Seq2[controller.Step, error]
+
+// SoFar ends when it has reached all that was acknowledged before it began.
+func SoFar(ctx context.Context, client *controller.Client) Steps {
+	return func(yield func(controller.Step, error) bool) {
+		quorum, err := client.Quorum(ctx)
+		if err != nil {
+			yield(controller.Step{}, err)
+			return
+		}
+		for step, err := range client.History(ctx) {
+			if !yield(step, err) || err != nil || step.Image.NextOffset() >= quorum.HighWatermark {
+				return
+			}
+		}
+	}
+}
+
+// Follow ends, without an error, when ctx does.
+func Follow(ctx context.Context, client *controller.Client) Steps {
+	return func(yield func(controller.Step, error) bool) {
+		for step, err := range client.History(ctx) {
+			if ctx.Err() != nil || !yield(step, err) {
+				return
+			}
+		}
+	}
+}
+
+// Open takes a node's directory, or a file that [ReadState] does.
+func Open(path string) Steps {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return controller.ReadHistory(path)
+	}
+	return func(yield func(controller.Step, error) bool) {
+		image, err := ReadState(path)
+		yield(controller.Step{Image: image}, err)
+	}
+}
+
+// ReadState reads a backup, or one of Kafka's checkpoints.
+func ReadState(path string) (image *metadata.Image, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	in := bufio.NewReader(file)
+	if first, _ := in.Peek(1); string(first) == "\x00" { // a checkpoint begins with offset 0
+		endText, _, _ := strings.Cut(filepath.Base(path), "-")
+		end, unnamed := strconv.ParseInt(endText, 10, 64)
+		if unnamed != nil || end < 1 { // only the name holds its offset
+			end = 1
+		}
+		image, err = metadata.ReadSnapshot(in, metadata.Offset(end))
+	} else {
+		var backup controller.Backup
+		backup, err = controller.ReadBackup(in)
+		image = backup.Image
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; name a backup, a .checkpoint of Kafka's, or a controller's whole directory", path, err)
+	}
+	return image, nil
+}
+
+// StateAt yields one snapshot: the state after the batch that holds an offset.
+func StateAt(steps Steps, offset metadata.Offset) Steps {
+	return func(yield func(controller.Step, error) bool) {
+		var end metadata.Offset
+		for step, err := range steps {
+			if err == nil {
+				if end = step.Image.NextOffset(); end <= offset {
+					continue
+				}
+			}
+			if err == nil && len(step.Records) == 0 && end-1 > offset {
+				err = fmt.Errorf("offset %d has gone into a snapshot: the earliest state is at %d", offset, end-1)
+			}
+			yield(controller.Step{Image: step.Image}, err)
+			return
+		}
+		yield(controller.Step{}, fmt.Errorf("there is no offset %d yet: the log ends at %d", offset, end-1))
+	}
+}
