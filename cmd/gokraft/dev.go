@@ -24,11 +24,18 @@ func devCommand() *cobra.Command {
 	cmd.Flags().IntVar(&options.Brokers, "brokers", 3, "how many brokers")
 	cmd.Flags().IntVar(&options.Controllers, "controllers", 3, "how many controllers")
 	cmd.PersistentFlags().IntVar(&options.Port, "port", 9092, "the port of broker 1; the others follow")
+	cmd.Flags().StringSliceVar(&options.Racks, "racks", nil, "rack `names`, dealt out to the brokers in turn")
+	var ui uiOptions
+	cmd.Flags().BoolVar(&ui.on, "ui", false, "serve a web page that draws the cluster, with buttons to break it")
+	cmd.Flags().Uint16Var(&ui.port, "ui-port", 0, "the page's `port` on 127.0.0.1 (default: any free one)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("ui-port") && !ui.on {
+			return errors.New("--ui-port is given without --ui: add that too")
+		}
 		if min(options.Brokers, options.Controllers, options.Port) < 1 {
 			return errors.New("--brokers, --controllers and --port must each be at least 1")
 		}
-		return runDev(cmd.Context(), options, cmd.OutOrStdout())
+		return runDev(cmd.Context(), options, ui, cmd.OutOrStdout())
 	}
 	cmd.AddCommand(
 		devOrderCommand("kill", "Kill a broker or controller of a running dev cluster", &options.Port),
@@ -51,7 +58,7 @@ func devOrderCommand(verb, summary string, port *int) *cobra.Command {
 	}}
 }
 
-func runDev(ctx context.Context, options controllertest.Options, out io.Writer) (err error) {
+func runDev(ctx context.Context, options controllertest.Options, ui uiOptions, out io.Writer) (err error) {
 	replicas := min(options.Brokers, 3)
 	options.Controller = func(config *controller.Config) { config.DefaultReplicationFactor = replicas }
 	cluster, err := controllertest.Start(options)
@@ -72,6 +79,14 @@ func runDev(ctx context.Context, options controllertest.Options, out io.Writer) 
 	next := len(cluster.Timeline())
 	fmt.Fprintf(out, "Brokers, from id 1:         %s\n", strings.Join(cluster.Addrs(), ","))
 	fmt.Fprintf(out, "Controllers, from id 1001:  %s\n", strings.Join(cluster.ControllerAddrs(), ","))
+	if ui.on {
+		url, stop, err := serveUI(ctx, ui.port, cluster, operator.Obey)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		fmt.Fprintf(out, "The page:                   %s\n", url)
+	}
 	fmt.Fprintf(out, "Topics are created on demand, with %d replicas. Records live in memory, and are gone when this stops.\n", replicas)
 	fmt.Fprintf(out, "Ready. In another terminal, try: gokraft dev kill 1 --port %d\n", options.Port)
 	for tick := time.Tick(100 * time.Millisecond); ; {

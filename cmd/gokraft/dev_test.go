@@ -104,6 +104,7 @@ func TestDev(t *testing.T) {
 	gokraft(t, "dev", "kill", "one", "--port", port).fails(exitFailed, "brokers count from 1")
 	gokraft(t, "dev", "kill", "1").fails(exitFailed, "on port 9092", "give its --port")
 	gokraft(t, "dev", "--port", port).fails(exitFailed, "choose others with --port")
+	gokraft(t, "dev", "--ui-port", "8080").fails(exitFailed, "without --ui")
 	gokraft(t, "dev", "--brokers", "0").fails(exitFailed, "at least 1")
 	gokraft(t, "dev", "kill", "1", "--port", port).succeeds()
 }

@@ -22,6 +22,7 @@ func rootCommand() *cobra.Command {
 	return parent("gokraft", "Run and administer a Kafka-style metadata quorum",
 		serveCommand(),
 		devCommand(),
+		playCommand(),
 		topicsCommand(),
 		brokersCommand(),
 		configsCommand(),

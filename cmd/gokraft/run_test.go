@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/virtual"
 )
 
 // result is what a user sees of one run of the program.
@@ -20,7 +22,7 @@ func gokraft(t *testing.T, args ...string) result { return gokraftReading(t, "",
 
 func gokraftReading(t *testing.T, stdin string, args ...string) result {
 	var stdout, stderr strings.Builder
-	status := run(t.Context(), args, strings.NewReader(stdin), &stdout, &stderr)
+	status := run(virtual.WithTest(t.Context(), t), args, strings.NewReader(stdin), &stdout, &stderr)
 	return result{t, args, status, stdout.String(), stderr.String()}
 }
 

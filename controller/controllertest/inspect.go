@@ -128,15 +128,16 @@ func (l Log) Values() (values []string) {
 // Log returns what is on the broker's disk for a partition, whether it is running or not.
 func (b *Broker) Log(topic string, id metadata.PartitionID) Log {
 	b.c.helper()()
-	return b.Tail(topic, id, math.MaxInt)
+	return b.Tail(b.c.Partition(topic, id), math.MaxInt)
 }
 
-// Tail is Log with only the last records, at a cost that does not grow with the log.
-func (b *Broker) Tail(topic string, id metadata.PartitionID, count int) Log {
+// Tail is Log with only the last records, at a cost that does not grow with the log. A partition
+// that has been deleted meanwhile is no failure.
+func (b *Broker) Tail(p metadata.Partition, count int) Log {
 	if b.c.helper()(); !b.simulated("Log") {
 		return Log{}
 	}
-	contents := b.contents(b.c.Partition(topic, id))
+	contents := b.contents(p)
 	from := max(contents.Start, contents.End-isr.LogOffset(count))
 	first := sort.Search(len(contents.Batches), func(i int) bool { return contents.Batches[i].End() > from })
 	records := slices.DeleteFunc(recordsOf(contents.Batches[first:]), func(r Record) bool { return r.Offset < from })

@@ -48,6 +48,7 @@ func (c *Cluster) electFirst() error {
 		return err
 	}
 	_, err := c.controllers[0].Node().Campaign(c.running)
+	time.Sleep(time.Millisecond) // so that it is active by the next look, and not only on some runs
 	return err
 }
 

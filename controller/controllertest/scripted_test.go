@@ -53,9 +53,9 @@ func TestAScriptedClusterElectsWhomItIsTold(t *testing.T) {
 func TestFaultsOnAndTail(t *testing.T) {
 	runOrders(t, func(c rig) {
 		c.write(c.client(), "a", "b", "c")
-		tail := c.Broker(1).Tail("orders", 0, 2)
+		tail := c.Broker(1).Tail(c.Partition("orders", 0), 2)
 		same(c, "tail", fmt.Sprint(tail.Values(), tail.End), "[b c] 3")
-		same(c, "no tail", len(c.Broker(1).Tail("orders", 0, 0).Records), 0)
+		same(c, "no tail", len(c.Broker(1).Tail(c.Partition("orders", 0), 0).Records), 0)
 
 		c.Broker(1).Stall()
 		c.Cut(2, 1)

@@ -33,15 +33,23 @@ func (o *Operator) Obey(order Order) error {
 }
 
 func (o *Operator) verbs(id int32) (map[string]func(), error) {
+	heal := func() {
+		for _, fault := range o.cluster.FaultsOn(id) {
+			fault.Undo()
+		}
+	}
 	var ids []int32
 	for _, b := range o.cluster.Brokers() {
 		if ids = append(ids, b.ID()); b.ID() == id {
-			return map[string]func(){"kill": b.Kill, "restart": b.Restart}, nil
+			return map[string]func(){
+				"kill": b.Kill, "restart": b.Restart, "heal": heal,
+				"stall": func() { b.Stall() }, "isolate": func() { b.CutFromQuorum() },
+			}, nil
 		}
 	}
 	for _, k := range o.cluster.Controllers() {
 		if ids = append(ids, k.ID()); k.ID() == id {
-			return map[string]func(){"kill": k.Kill, "restart": k.Restart}, nil
+			return map[string]func(){"kill": k.Kill, "restart": k.Restart, "heal": heal, "isolate": func() { k.Isolate() }}, nil
 		}
 	}
 	return nil, fmt.Errorf("there is no node %d: the ids are %v", id, ids)

@@ -66,6 +66,8 @@ type Broker struct {
 	fetchers   map[metadata.NodeID]*fetcher
 	failedDirs map[int]bool
 	stalled    bool
+	// placed is closed when the last call of place has ended.
+	placed chan struct{}
 	// changed is closed when a log, a watermark or a role has changed.
 	changed                        chan struct{}
 	nextProducerID, producerIDsEnd int64
@@ -185,7 +187,7 @@ func (b *Broker) assume(role broker.Role) (err error) {
 	}
 	r := &replica{log: logs[key], role: role, fetched: map[metadata.NodeID]isr.LogOffset{}, starts: map[metadata.NodeID]isr.LogOffset{}}
 	if b.replicas[key] = r; len(b.dirs) > 1 {
-		b.tasks.Go(func() { _ = b.agent.Place(role.Context, b.dirs[r.dir], role.Partition) }) // the next role tries again
+		b.place(r)
 	}
 	if role.Duty == broker.Follow {
 		b.follow(role.Partition.Leader)
@@ -202,6 +204,19 @@ func (b *Broker) assume(role broker.Role) (err error) {
 		r.groups = newCoordinator(b, r)
 	}
 	return nil
+}
+
+// place tells the controller of a replica's directory, in the order in which the roles came.
+func (b *Broker) place(r *replica) {
+	previous, placed := b.placed, make(chan struct{})
+	b.placed = placed
+	b.tasks.Go(func() {
+		defer close(placed)
+		if previous != nil {
+			<-previous
+		}
+		_ = b.agent.Place(r.role.Context, b.dirs[r.dir], r.role.Partition) // the next role tries again
+	})
 }
 
 func (r *replica) resign() {

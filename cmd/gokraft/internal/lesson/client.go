@@ -1,0 +1,108 @@
+package lesson
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/controllertest"
+)
+
+// A real client would retry, and so hide the very errors that a lesson is about. This one sends a request once.
+
+// The last versions whose response header is only a correlation id.
+const (
+	produceVersion = 8
+	fetchVersion   = 11
+)
+
+func (s *stage) exchange(b *controllertest.Broker, request kmsg.Request, response kmsg.Response, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	defer cancel()
+	response.SetVersion(request.GetVersion())
+	body, err := s.roundTrip(ctx, b.Addr(), kmsg.NewRequestFormatter(kmsg.FormatterClientID("lesson")).AppendRequest(nil, request, 0))
+	switch {
+	case err == nil:
+		return response.ReadFrom(body)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return fmt.Errorf("broker %d refuses the connection", b.ID())
+	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("broker %d does not answer", b.ID())
+	}
+	return fmt.Errorf("broker %d closes the connection without an answer", b.ID())
+}
+
+func (s *stage) roundTrip(ctx context.Context, addr string, frame []byte) ([]byte, error) {
+	conn, err := s.Dial(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	deadline, _ := ctx.Deadline()
+	if err := conn.SetDeadline(deadline); err != nil {
+		return nil, err
+	}
+	if _, err := conn.Write(frame); err != nil {
+		return nil, err
+	}
+	var header struct{ Size, CorrelationID int32 }
+	if err := binary.Read(conn, binary.BigEndian, &header); err != nil {
+		return nil, err
+	}
+	body := make([]byte, header.Size-4)
+	_, err = io.ReadFull(conn, body)
+	return body, err
+}
+
+// Where a batch's length and checksum end. Each covers all that follows it.
+const (
+	lengthEnd   = 12
+	checksumEnd = 21
+)
+
+func encodeBatch(values []string) []byte {
+	now := time.Now().UnixMilli()
+	batch := kmsg.RecordBatch{
+		Magic: 2, FirstTimestamp: now, MaxTimestamp: now, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
+		NumRecords: int32(len(values)), LastOffsetDelta: int32(len(values) - 1),
+	}
+	for i, value := range values {
+		record := kmsg.Record{OffsetDelta: int32(i), Value: []byte(value)}
+		record.Length = int32(len(record.AppendTo(nil)) - 1) // a length of 0 takes one byte
+		batch.Records = record.AppendTo(batch.Records)
+	}
+	encoded := batch.AppendTo(nil)
+	batch.Length, batch.CRC = int32(len(encoded)-lengthEnd), int32(crc32.Checksum(encoded[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
+	return batch.AppendTo(nil)
+}
+
+// decodeBatches returns the values from an offset on.
+func decodeBatches(encoded []byte, from int64) (values []string, _ error) {
+	for len(encoded) > 0 {
+		var batch kmsg.RecordBatch
+		if err := batch.ReadFrom(encoded); err != nil {
+			return nil, err
+		}
+		for rest := batch.Records; len(rest) > 0; {
+			var record kmsg.Record
+			if err := record.ReadFrom(rest); err != nil {
+				return nil, err
+			}
+			if batch.FirstOffset+int64(record.OffsetDelta) >= from {
+				values = append(values, string(record.Value))
+			}
+			rest = rest[kbin.VarintLen(record.Length)+int(record.Length):]
+		}
+		encoded = encoded[lengthEnd+batch.Length:]
+	}
+	return values, nil
+}

@@ -1,0 +1,189 @@
+package lesson
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/scene"
+)
+
+// Show plays to someone at a terminal. What it prints has the form of a lesson file.
+type Show struct {
+	In  io.Reader
+	Out io.Writer
+	// Pause waits before each of a script's commands.
+	Pause bool
+	// Film keeps the Steps, each with its scene.
+	Film  bool
+	Steps []scene.Step
+
+	player *player
+	typed  *bufio.Reader
+}
+
+func (s *Show) open(ctx context.Context) { s.player, s.typed = newPlayer(ctx), bufio.NewReader(s.In) }
+
+// Run returns the output of each command, up to a mistake or the user's quitting.
+func (s *Show) Run(ctx context.Context, name string, script *Script) (outputs [][]string, err error) {
+	s.open(ctx)
+	defer func() { err = errors.Join(err, s.player.close()) }()
+	if s.Pause {
+		fmt.Fprint(s.Out, "(Enter runs the next command, and q quits. You may also look first: \"why orders-0\", \"replicas orders-0\", \"raft\".)\n\n")
+	}
+	for i, command := range script.Commands {
+		s.narrate(command.Narration, i > 0)
+		if !s.announce(ctx, command) {
+			return outputs, context.Cause(ctx)
+		}
+		printed, err := s.play(command)
+		if err != nil {
+			return outputs, fmt.Errorf("%s:%d: %w", name, command.Line, err)
+		}
+		outputs = append(outputs, printed)
+	}
+	s.narrate(script.Epilogue, true)
+	if last := len(s.Steps) - 1; last >= 0 && prose(script.Epilogue) != "" {
+		s.Steps = append(s.Steps, scene.Step{Seconds: s.Steps[last].Seconds, Narration: prose(script.Epilogue), Scene: s.Steps[last].Scene})
+	}
+	return outputs, nil
+}
+
+func (s *Show) narrate(narration []string, apart bool) {
+	if apart && len(narration) > 0 {
+		fmt.Fprintln(s.Out)
+	}
+	for _, line := range narration {
+		fmt.Fprintln(s.Out, strings.TrimSpace(narrationMark+" "+visible(line)))
+	}
+}
+
+// announce prints a command, and reports whether to go on with it.
+func (s *Show) announce(ctx context.Context, command Command) bool {
+	for s.Pause {
+		fmt.Fprintf(s.Out, "%s  [Enter] ", visible(command.Text))
+		line, more := s.read(ctx)
+		if !s.atTerminal() || !more {
+			fmt.Fprintln(s.Out, visible(line))
+		}
+		if s.Pause = more; line == "" || isFarewell(line) {
+			return line == "" && ctx.Err() == nil
+		}
+		s.complain(s.lookAside(line))
+	}
+	fmt.Fprintln(s.Out, visible(command.Text))
+	return ctx.Err() == nil
+}
+
+func (s *Show) lookAside(line string) error {
+	aside, err := parseCommand(line)
+	switch {
+	case err != nil:
+	case !aside.Looks:
+		err = errors.New("that would change the lesson: only looks work here")
+	case s.player.stage.Cluster == nil:
+		err = errors.New("there is nothing to look at yet: press Enter")
+	default:
+		_, err = s.play(aside)
+	}
+	return err
+}
+
+// Prompt plays what is typed, until the input ends. A mistake fails it only if nobody is there to see it.
+func (s *Show) Prompt(ctx context.Context) (err error) {
+	s.open(ctx)
+	defer func() { err = errors.Join(err, s.player.close()) }()
+	fmt.Fprintln(s.Out, `# Try "create orders", "kill 1", "settle" and "why orders-0". "help" lists the verbs, and "quit" ends.`)
+	var narration []string
+	for number, more := 1, true; more; number++ {
+		var line string
+		fmt.Fprint(s.Out, "> ")
+		if line, more = s.read(ctx); !s.atTerminal() || !more {
+			fmt.Fprintln(s.Out, visible(line))
+		}
+		if isFarewell(line) {
+			break
+		} else if comment, ok := strings.CutPrefix(line, narrationMark); ok || line == "" {
+			narration = append(narration, comment)
+			continue
+		}
+		command, mistake := parseCommand(line)
+		if strings.HasPrefix(line, outputMark) {
+			mistake = errors.New("the prompt compares no output: give a file's name, or \"-\" for standard input")
+		} else if mistake == nil {
+			command.Narration, narration = narration, nil
+			_, mistake = s.play(command)
+		}
+		if s.complain(mistake); mistake != nil && !s.atTerminal() {
+			err = errors.Join(err, fmt.Errorf("line %d: %w", number, mistake))
+		}
+	}
+	return err
+}
+
+func (s *Show) play(command Command) (printed []string, _ error) {
+	step, err := s.player.play(command)
+	for _, line := range step.Lines {
+		printed = append(printed, line.String())
+		fmt.Fprintln(s.Out, marked(line.String()))
+	}
+	if s.Film && err == nil {
+		step.Command, step.Narration, step.Scene = visible(command.Text), prose(command.Narration), s.player.scene()
+		s.Steps = append(s.Steps, step)
+	}
+	return printed, err
+}
+
+func (s *Show) complain(mistake error) {
+	if mistake != nil {
+		fmt.Fprintln(s.Out, "?", output.Escape(mistake.Error()))
+	}
+}
+
+// read does not wait for the line once ctx has ended.
+func (s *Show) read(ctx context.Context) (line string, more bool) {
+	lines := make(chan string, 1)
+	go func() {
+		line, _ := s.typed.ReadString('\n') // whatever the failure, the input has ended
+		lines <- line
+	}()
+	select {
+	case line = <-lines:
+	case <-ctx.Done():
+	}
+	return strings.TrimSpace(strings.TrimPrefix(line, byteOrderMark)), strings.HasSuffix(line, "\n")
+}
+
+// atTerminal is also whether what is typed has been echoed.
+func (s *Show) atTerminal() bool {
+	file, ok := s.In.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+func isFarewell(line string) bool {
+	return slices.Contains([]string{"q", "quit", "exit"}, strings.ToLower(line))
+}
+
+// visible makes a line of a user's safe to show.
+func visible(line string) string { return output.Escape(strings.Join(strings.Fields(line), " ")) }
+
+// prose joins lines of narration into paragraphs, each on a line of its own.
+func prose(narration []string) string {
+	var paragraphs []string
+	for paragraph := range strings.SplitSeq(strings.Join(narration, "\n"), "\n\n") {
+		if paragraph = visible(paragraph); paragraph != "" {
+			paragraphs = append(paragraphs, paragraph)
+		}
+	}
+	return strings.Join(paragraphs, "\n")
+}

@@ -1,0 +1,55 @@
+// Package page is the web page that draws a cluster beside its timeline: live, or as the recording of a lesson.
+package page
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/scene"
+)
+
+//go:embed web
+var web embed.FS
+
+// Recording is what a page holds. One without Steps asks its server for them.
+type Recording struct {
+	Title string       `json:"title"`
+	Steps []scene.Step `json:"steps"`
+	// Hint is a command that would give an empty cluster something to show.
+	Hint string `json:"hint,omitempty"`
+}
+
+// HTML returns the whole page as one file. Its policy lets no other script run, and nothing load from elsewhere.
+func (r Recording) HTML() ([]byte, error) {
+	layout, err := template.ParseFS(web, "web/page.html")
+	if err != nil {
+		return nil, err
+	}
+	style := join("page.css")
+	script := join("dom.js", "sources.js", "nodes.js", "controllers.js", "partitions.js", "timeline.js", "main.js")
+	var html bytes.Buffer
+	err = layout.Execute(&html, map[string]any{
+		"Recording": r, "Style": template.CSS(style), "Script": template.JS(script),
+		"Policy": fmt.Sprintf("default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; style-src %s; script-src %s", digest(style), digest(script)),
+	})
+	return html.Bytes(), err
+}
+
+func join(names ...string) string {
+	var text bytes.Buffer
+	for _, name := range names {
+		content, _ := web.ReadFile("web/" + name) // it is in the binary
+		// A browser digests the text without the carriage returns that Git adds on Windows.
+		text.Write(bytes.ReplaceAll(content, []byte("\r"), nil))
+	}
+	return text.String()
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

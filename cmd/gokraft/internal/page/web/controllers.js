@@ -1,0 +1,35 @@
+
+// The controllers, one a row, with their Raft logs aligned by offset.
+
+function drawControllers(controllers, controls) {
+  const shownBatches = controls ? 7 : 9;
+  const batches = controllers.flatMap((controller) => controller.log ?? []);
+  const all = [...new Set(batches.map((batch) => batch.offset))].sort((a, b) => a - b);
+  const offsets = all.slice(-shownBatches);
+  redraw(byId("controllers"), [controllers, controls], () => [
+    element("tr.offsets", {},
+      element("td", { colspan: 4 }, offsets.length > 0 && "offset"),
+      offsets.map((offset) => element("th", { scope: "col" }, offset))),
+    controllers.map((controller) => controllerRow(controller, offsets, controls)),
+  ]);
+}
+
+function controllerRow(controller, offsets, controls) {
+  const log = controller.log ?? [];
+  const earlier = log.length > 0 && log[0].offset > controller.compacted || log.some((batch) => batch.offset < offsets[0]);
+  const last = log.at(-1);
+  return element(`tr.${controller.role === "down" ? "dead" : ""}`, { "data-controller": controller.id },
+    element("th", { scope: "row" }, controller.id),
+    element("td", {}, badge(controller.role), faultBadges(controller)),
+    element("td.term", {}, "term ", element("b", {}, controller.term)),
+    element("td.earlier", {}, controller.compacted > 0 && element("span.snapshot", {}, `snapshot to ${controller.compacted - 1}`), earlier && " …"),
+    offsets.map((offset) => element("td.slot", {}, batchBox(log.find((batch) => batch.offset === offset)))),
+    element("td.cause", { title: last?.cause ?? false }, last?.cause),
+    controls && element("td", {}, orderButtons(controls, controller, ["kill", "restart", "isolate"])));
+}
+
+function batchBox(batch) {
+  if (!batch) return null;
+  const title = `Offsets ${batch.offset} to ${batch.last}, term ${batch.term}, ${batch.committed ? "committed" : "pending"}: ${batch.cause}`;
+  return element(`span.batch.${batch.committed ? shade(batch.term) : "pending"}`, { title }, `t${batch.term}`, !batch.committed && "?");
+}

@@ -1,0 +1,44 @@
+
+// The list of steps. The current one is shown whole, and the others without their detail.
+
+function drawTimeline(source, current, go) {
+  const list = byId("timeline");
+  const moved = list.dataset.current !== String(current);
+  list.dataset.current = current;
+  redraw(list, [source.oldest, source.steps.length, current], () =>
+    source.steps.map((step, at) => stepItem(step, source.oldest + at, current, source.live, go)));
+  if (moved) revealCurrentStep();
+}
+
+function revealCurrentStep() {
+  const list = byId("timeline");
+  const item = list.querySelector("[aria-current]");
+  if (item) list.scrollTop = item.offsetTop - Math.max(list.clientHeight - item.offsetHeight, 0) * 0.8;
+}
+
+/** A table is too wide for the timeline, so it goes under the board. */
+function drawPrintout(step) {
+  const table = (step.lines ?? []).filter((line) => line.kind === "table").map((line) => line.text);
+  byId("printout").hidden = table.length === 0;
+  redraw(byId("printout"), table, () => element("pre", {}, element("b", {}, `> ${step.command}\n`), table.join("\n")));
+}
+
+function stepItem(step, number, current, live, go) {
+  const events = (step.lines ?? []).filter((line) => line.kind !== "table");
+  const title = step.command ?? (number === 0 && live ? "the cluster starts" : events.shift()?.text ?? "the end");
+  const isCurrent = number === current;
+  // A lesson does not give away what comes next.
+  const shown = isCurrent ? events : number < current || live ? headlines(step, events) : [];
+  return element(`li.${number > current ? "future" : ""}`, { "aria-current": isCurrent && "step" },
+    element("button", { "data-key": `step-${number}`, tabindex: isCurrent ? 0 : -1, click: () => go(number) },
+      element("time", {}, `${step.seconds} s`), element(step.command ? "code" : "span", {}, title)),
+    shown.map((line) => element(`p.${line.kind}`, {}, line.text)));
+}
+
+function headlines(step, events) {
+  const most = 3;
+  const answers = events.filter((line) => line.kind === "answer");
+  const verdict = step.command?.toLowerCase().startsWith("why") ? answers[0] : answers.at(-1);
+  const notable = events.filter((line) => ["election", "risk", "loss", "broker"].includes(line.kind) || line === verdict);
+  return notable.length <= most ? notable : [...notable.slice(0, most), { kind: "more", text: "…" }];
+}

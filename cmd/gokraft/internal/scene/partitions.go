@@ -1,0 +1,76 @@
+package scene
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
+	"github.com/gokraft/gokraft/controller/controllertest"
+	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+const (
+	// A scene holds each replica's last shownRecords, unless there are more than fewPartitions.
+	shownRecords  = 6
+	fewPartitions = 50
+	valueRunes    = 40
+)
+
+func (c *Camera) partitions(image *metadata.Image) (all []Partition) {
+	count, elections := shownRecords, LastElections(c.Cluster)
+	if image.PartitionCount() > fewPartitions {
+		count = 0
+	}
+	for p := range image.Partitions() {
+		all = append(all, Partition{p.Name(), p.Leader, p.LeaderEpoch, p.PartitionEpoch, MinISR(image, p), c.Replicas(p, count), elections.Why(image, p)})
+	}
+	return all
+}
+
+// Replicas returns a partition's copies in replica order, each with up to count of its last records.
+func (c *Camera) Replicas(p metadata.Partition, count int) (all []Replica) {
+	brokers := c.Cluster.Brokers()
+	for id := range p.Replicas.All() {
+		var log controllertest.Log
+		for _, b := range brokers {
+			if b.ID() == id {
+				log = b.Tail(p, count)
+			}
+		}
+		r := Replica{Broker: id, Standing: standing(p, id), End: log.End, HighWatermark: log.HighWatermark}
+		if p.Adding.Contains(id) {
+			r.Move = "adding"
+		} else if p.Removing.Contains(id) {
+			r.Move = "removing"
+		}
+		for _, record := range log.Records {
+			r.Records = append(r.Records, Record{record.Offset, record.LeaderEpoch, output.Escape(fmt.Sprintf("%.*s", valueRunes, record.Value))})
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+func standing(p metadata.Partition, id metadata.NodeID) string {
+	switch {
+	case p.Leader == id:
+		return "leader"
+	case p.ISR.Contains(id):
+		return "ISR"
+	case p.ELR.Contains(id):
+		return "ELR"
+	}
+	return "out"
+}
+
+// MinISR returns the minimum that is in force for a partition.
+func MinISR(image *metadata.Image, p metadata.Partition) int {
+	for _, resource := range []metadata.Resource{metadata.TopicResource(p.Topic), metadata.ClusterResource()} {
+		text, _ := image.Config(resource, "min.insync.replicas")
+		if configured, err := strconv.Atoi(text); err == nil {
+			return isr.EffectiveMinISR(configured, p.Replicas.Len())
+		}
+	}
+	return 1
+}
