@@ -10,7 +10,7 @@ import (
 
 func TestThePageAnswersOnlyItself(t *testing.T) {
 	cluster, _ := startDev(t, "--ui", "--racks", "east,<b>")
-	page, err := url.Parse(strings.Fields(cluster.prints("The page:"))[2])
+	page, err := url.Parse(strings.Fields(cluster.next("The page:"))[2])
 	if must(t, err); page.Hostname() != "127.0.0.1" {
 		t.Fatal("it listens on", page)
 	}
@@ -56,7 +56,7 @@ func TestThePageAnswersOnlyItself(t *testing.T) {
 			t.Errorf("/%s with %v: got %s %.200q, want %d and %q", c.path, c.headers, response.Status, body, c.status, c.want)
 		}
 	}
-	if first := cluster.prints("is stalled"); !strings.Contains(first, "broker 3") {
+	if first := cluster.next("is stalled"); !strings.Contains(first, "broker 3") {
 		t.Errorf("a refused order was carried out: %s", first)
 	}
 }

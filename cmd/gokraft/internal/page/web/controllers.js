@@ -16,14 +16,16 @@ function drawControllers(controllers, controls) {
 
 function controllerRow(controller, offsets, controls) {
   const log = controller.log ?? [];
-  const earlier = log.length > 0 && log[0].offset > controller.compacted || log.some((batch) => batch.offset < offsets[0]);
+  const covered = offsets.filter((offset) => offset < controller.compacted).length;
+  const hasEarlier = log.length > 0 && (log[0].offset > controller.compacted || log[0].offset < offsets[0]);
   const last = log.at(-1);
   return element(`tr.${controller.role === "down" ? "dead" : ""}`, { "data-controller": controller.id },
     element("th", { scope: "row" }, controller.id),
     element("td", {}, badge(controller.role), faultBadges(controller)),
     element("td.term", {}, "term ", element("b", {}, controller.term)),
-    element("td.earlier", {}, controller.compacted > 0 && element("span.snapshot", {}, `snapshot to ${controller.compacted - 1}`), earlier && " …"),
-    offsets.map((offset) => element("td.slot", {}, batchBox(log.find((batch) => batch.offset === offset)))),
+    element("td.earlier", { colspan: covered + 1 },
+      controller.compacted > 0 ? element("span.snapshot", {}, `snapshot to ${controller.compacted - 1}`, hasEarlier && " …") : hasEarlier && "…"),
+    offsets.slice(covered).map((offset) => element("td.slot", {}, batchBox(log.find((batch) => batch.offset === offset)))),
     element("td.cause", { title: last?.cause ?? false }, last?.cause),
     controls && element("td", {}, orderButtons(controls, controller, ["kill", "restart", "isolate"])));
 }

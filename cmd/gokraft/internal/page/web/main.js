@@ -34,7 +34,7 @@ async function draw() {
 function drawNarration(number) {
   const told = source.steps.slice(0, number - source.oldest + 1).findLast((step) => step.narration)?.narration ?? "";
   const paragraphs = told.split("\n").filter((paragraph) => paragraph && paragraph !== recording.title);
-  byId("narration").hidden = !source.steps.some((step) => step.narration);
+  byId("narration").hidden = !source.steps.some((step) => step.narration && step.narration !== recording.title);
   redraw(byId("narration"), paragraphs, () => paragraphs.map((paragraph) => element("p", {}, paragraph)));
 }
 

@@ -5,13 +5,15 @@ const partitionsPerPage = 20;
 const fewPartitions = 4;
 
 function drawBoard(scene, controls, { page, hint }) {
-  const brokers = [...(scene.brokers ?? [])].sort((a, b) => a.rack.localeCompare(b.rack) || a.id - b.id);
-  redraw(byId("brokers"), [brokers, controls], () => [rackRow(brokers), brokerRow(brokers, controls)]);
+  const racks = [...new Set((scene.brokers ?? []).map((broker) => broker.rack))];
+  const brokers = racks.flatMap((rack) => scene.brokers.filter((broker) => broker.rack === rack));
+  byId("board").style.setProperty("--brokers", brokers.length);
+  redraw(byId("brokers"), [brokers, controls], () => [rackRow(racks, brokers), brokerRow(brokers, controls)]);
 
   const all = scene.partitions ?? [];
-  byId("finder").hidden = all.length <= fewPartitions;
-  byId("record-legend").hidden = all.length > fewPartitions;
-  const found = all.length <= fewPartitions ? all : all.filter(isWanted);
+  const dense = all.length > fewPartitions;
+  byId("cluster").classList.toggle("dense", dense);
+  const found = dense ? all.filter(isWanted) : all;
   page = Math.max(Math.min(page, Math.ceil(found.length / partitionsPerPage) - 1), 0);
   const from = page * partitionsPerPage;
   const shown = found.slice(from, from + partitionsPerPage);
@@ -19,7 +21,7 @@ function drawBoard(scene, controls, { page, hint }) {
 
   const nothing = all.length > 0 ? "No partition matches." : ["No topics yet.", hint && [" In a terminal, try: ", element("code", {}, hint)]];
   redraw(byId("partitions"), [shown, brokers, all.length], () => shown.length > 0
-    ? shown.map((partition) => partitionRows(partition, brokers))
+    ? shown.map((partition) => (dense ? denseRows : partitionRows)(partition, brokers))
     : element("tr", {}, element("td.nothing", { colspan: brokers.length + 1 }, nothing)));
   return page;
 }
@@ -29,8 +31,7 @@ function isWanted(partition) {
   return partition.name.toLowerCase().includes(byId("filter").value.trim().toLowerCase()) && (troubled || !byId("troubled").checked);
 }
 
-function rackRow(brokers) {
-  const racks = [...new Set(brokers.map((broker) => broker.rack))];
+function rackRow(racks, brokers) {
   return racks.some(Boolean) && element("tr", {}, element("td.corner", {}), racks.map((rack) =>
     element("th.rack", { scope: "colgroup", colspan: brokers.filter((broker) => broker.rack === rack).length }, `rack ${rack}`)));
 }
@@ -47,30 +48,56 @@ function brokerRow(brokers, controls) {
 }
 
 function partitionRows(partition, brokers) {
-  const inSync = partition.replicas.filter((replica) => replica.standing === "leader" || replica.standing === "ISR").length;
   return [
     element("tr", { "data-partition": partition.name },
       element("th.partition", { scope: "row", rowspan: 2 },
-        element("div", {}, partition.name),
-        element("small", {}, `replicas ${partition.replicas.map((replica) => replica.broker).join(", ")}`),
-        element("small", {}, "leader epoch ", element("b", {}, partition.leaderEpoch)),
-        element("small", {}, "partition epoch ", element("b", {}, partition.partitionEpoch)),
-        element(`small.${inSync < partition.minISR ? "alarm" : ""}`, {}, `${inSync} in sync${inSync < partition.minISR ? " <" : ","} min ${partition.minISR}`)),
-      brokers.map((broker) => replicaCell(partition, broker))),
+        element("div", {}, partition.name), facts(partition)),
+      brokers.map((broker) => replicaCell(partition, broker, replicaInFull))),
     element("tr", {}, element("td.why", { colspan: brokers.length, "data-why": partition.name }, reason(partition))),
   ];
 }
 
-function replicaCell(partition, broker) {
+function denseRows(partition, brokers) {
+  return [
+    element("tr", { "data-partition": partition.name },
+      element("th.partition", { scope: "row", rowspan: 2 }, partition.name),
+      brokers.map((broker) => replicaCell(partition, broker, replicaInBrief))),
+    element("tr", {}, element("td.why", { colspan: brokers.length, "data-why": partition.name },
+      facts(partition), (partition.why.cause || partition.leader < 0) && element("div", {}, reason(partition)))),
+  ];
+}
+
+function facts({ replicas, leaderEpoch, partitionEpoch, minISR }) {
+  const inSync = replicas.filter((replica) => replica.standing === "leader" || replica.standing === "ISR").length;
+  return [
+    element("small", {}, `replicas ${replicas.map((replica) => replica.broker).join(", ")}`),
+    element("small", {}, "leader epoch ", element("b", {}, leaderEpoch)),
+    element("small", {}, "partition epoch ", element("b", {}, partitionEpoch)),
+    inSync < minISR ? element("small.alarm", {}, `${inSync} in sync < min ${minISR}`) : element("small", {}, `${inSync} in sync, min ${minISR}`),
+  ];
+}
+
+function replicaCell(partition, broker, draw) {
   const replica = partition.replicas.find((each) => each.broker === broker.id);
   if (!replica) return element("td.absent", { "aria-label": "no replica" });
-  return element(`td.replica.${replica.standing}.${broker.running ? "" : "dead"}`, { "data-broker": broker.id },
+  return element(`td.replica.${replica.standing}.${broker.running ? "" : "dead"}`, { "data-broker": broker.id }, draw(replica, partition));
+}
+
+function replicaInBrief(replica) {
+  return element("div.standing", {}, badge(replica.standing), replica.move, element("small", {}, `${replica.end}/${replica.highWatermark}`));
+}
+
+function replicaInFull(replica, partition) {
+  return [
     element("div.standing", {},
       badge(replica.standing, replica.standing === "out" ? "out of sync" : replica.standing),
       replica.move && element("b", {}, replica.move),
       replica === partition.replicas[0] && element("small", {}, "preferred")),
     recordStrip(replica),
-    element("small", {}, "log end ", element("b", {}, replica.end), " · high watermark ", element("b", {}, replica.highWatermark)));
+    element("div.standing", {},
+      element("small", {}, "log end ", element("b", {}, replica.end)),
+      element("small", {}, "high watermark ", element("b", {}, replica.highWatermark))),
+  ];
 }
 
 function recordStrip({ records, highWatermark, end }) {
@@ -90,7 +117,7 @@ function reason({ leader, why }) {
     element(`b.${leader < 0 ? "alarm" : ""}`, {}, leader < 0 ? "Offline. Why? " : `Why broker ${leader}? `),
     sentence(why.cause),
     why.cause ? `Rule: ${why.rule}. ` : sentence(why.rule),
-    element("span.quiet", {}, sentence(why.others?.join("; "))),
+    why.others && element("span.quiet", {}, `Passed over: ${why.others.join("; ")}. `),
     why.risk && element("b.alarm", {}, `⚠ Data at risk: ${why.risk}.`),
   ];
 }

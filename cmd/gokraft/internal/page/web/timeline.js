@@ -20,7 +20,7 @@ function revealCurrentStep() {
 function drawPrintout(step) {
   const table = (step.lines ?? []).filter((line) => line.kind === "table").map((line) => line.text);
   byId("printout").hidden = table.length === 0;
-  redraw(byId("printout"), table, () => element("pre", {}, element("b", {}, `> ${step.command}\n`), table.join("\n")));
+  redraw(byId("printout"), table, () => element(`pre.${table.length > 12 ? "long" : ""}`, {}, element("b", {}, `> ${step.command}\n`), table.join("\n")));
 }
 
 function stepItem(step, number, current, live, go) {
