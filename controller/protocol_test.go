@@ -268,3 +268,19 @@ func TestCloseLeaksNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAStandbyDescribesItsOwnConfigsAndNoOthers(t *testing.T) {
+	quorumtest.Run(t, 3, func(q *quorum) {
+		q.StartAll()
+		standby := q.Standby()
+		for id, want := range map[metadata.NodeID]error{standby: nil, q.Active(): kerr.NotController} {
+			req := kmsg.NewPtrDescribeConfigsRequest()
+			req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: fmt.Sprint(id)}}
+			resp, err := req.RequestWith(q.Ctx, q.Kafka(q.Voters[standby]).SeedBrokers()[0])
+			q.Must(err)
+			if got := resp.Resources[0]; !errors.Is(kerr.ErrorForCode(got.ErrorCode), want) || (want == nil) != (len(got.Configs) > 0) {
+				q.Errorf("asked about %d, standby %d says %+v", id, standby, got)
+			}
+		}
+	})
+}

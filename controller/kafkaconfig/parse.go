@@ -45,6 +45,9 @@ func (f *file) add(line logicalLine, encoding properties.Encoding) error {
 		if earlier, twice := f.values[key]; twice && earlier != value {
 			f.warn("%s is set more than once: the value on line %d wins", key, line.number)
 		}
+		if len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && value[len(value)-1] == value[0] {
+			f.warn("the quotes around the value of %s are a part of it: remove them", key)
+		}
 		f.values[key] = value
 	}
 	return nil

@@ -57,8 +57,6 @@ func LoadServer(path string, options Options) (*Server, error) {
 	server := new(Server)
 	if len(f.problems) == 0 { // the rest builds on these
 		n.build(server, roles, options.ClusterID)
-	} else {
-		f.warnings = nil
 	}
 	if server.Notes = f.notes(strings.Fields(serverKeys)); len(f.problems) > 0 {
 		for _, warning := range server.Warnings { // a misspelt key may be the cause

@@ -168,10 +168,11 @@ func TestBrokerID(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for want, edits := range map[string][]string{
-		"min.insync.replica is not a key: did you mean min.insync.replicas?": {"min.insync.replica=2"},
-		"Broker_Rack is not a key: did you mean broker.rack?":                {"Broker_Rack=a"},
-		"num.io.threads is set more than once: the value on line 16 wins":    {"num.io.threads =9"},
-		"process.roles has broker twice":                                     {"process.roles=broker,broker"},
+		"min.insync.replica is not a key: did you mean min.insync.replicas?":       {"min.insync.replica=2"},
+		"Broker_Rack is not a key: did you mean broker.rack?":                      {"Broker_Rack=a"},
+		"num.io.threads is set more than once: the value on line 16 wins":          {"num.io.threads =9"},
+		"the quotes around the value of broker.rack are a part of it: remove them": {`broker.rack="a"`},
+		"process.roles has broker twice":                                           {"process.roles=broker,broker"},
 		"the listener SSL is not opened: a role has one listener, here PLAINTEXT": {
 			"listeners=PLAINTEXT://:9092,SSL://:9094", "ssl.keystore.location=other.jks",
 		},
