@@ -2,10 +2,8 @@ package raftlog
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"os"
 	"runtime/debug"
@@ -17,6 +15,10 @@ import (
 )
 
 const directoryKey = "DirectoryID"
+
+func storedKeys() []string {
+	return []string{directoryKey, foundingKey, "CurrentTerm", "LastVoteTerm", "LastVoteCand"}
+}
 
 func boltOptions() *bbolt.Options {
 	// The freelist stays synced, though that costs time: without it bbolt scans the file on a
@@ -64,7 +66,7 @@ func boltInUse(path string) (used bool, err error) {
 func checkBolt(path string, directory DirectoryID, snapshot *raft.SnapshotMeta) error {
 	return inspectBolt(path, func(db backend) (err error) {
 		values := map[string][]byte{}
-		for _, key := range []string{directoryKey, foundingKey, "CurrentTerm", "LastVoteTerm", "LastVoteCand"} {
+		for _, key := range storedKeys() {
 			if values[key], err = getValue(db, key); err != nil {
 				return err
 			}
@@ -100,7 +102,7 @@ func inspectBolt(path string, inspect func(backend) error) error {
 	options.ReadOnly = true
 	options.OpenFile = func(string, int, os.FileMode) (*os.File, error) { return file, nil }
 	err = guard(func() error {
-		if err := checkMetaPages(file); err != nil {
+		if err := checkPages(file); err != nil {
 			return err
 		}
 		db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options})
@@ -112,33 +114,6 @@ func inspectBolt(path string, inspect func(backend) error) error {
 	})
 	if err != nil {
 		return damaged(path, err)
-	}
-	return nil
-}
-
-// checkMetaPages demands that both of bbolt's root pages be whole. If the newer is not, bbolt
-// falls back to the older in silence, and so forgets an entry or a vote that we acknowledged.
-func checkMetaPages(file *os.File) error {
-	const pageHeader, pageSizeAt, pageCountAt, checksumAt = 16, 8, 40, 56
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	var pageSize int64
-	for page := range int64(2) {
-		var meta [checksumAt + 8]byte
-		if _, err := file.ReadAt(meta[:], page*pageSize+pageHeader); err != nil {
-			return fmt.Errorf("it is only %d bytes long", info.Size())
-		}
-		sum := fnv.New64a()
-		_, _ = sum.Write(meta[:checksumAt]) // a hash never fails
-		if sum.Sum64() != binary.NativeEndian.Uint64(meta[checksumAt:]) {
-			return fmt.Errorf("its meta page %d fails its checksum", page)
-		}
-		pageSize = int64(binary.NativeEndian.Uint32(meta[pageSizeAt:]))
-		if size := pageSize * int64(binary.NativeEndian.Uint64(meta[pageCountAt:])); info.Size() < size {
-			return fmt.Errorf("it is %d bytes long, and should be at least %d", info.Size(), size)
-		}
 	}
 	return nil
 }

@@ -3,10 +3,12 @@ package raftlog
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -167,7 +169,7 @@ func TestABadDirectoryIsRefusedAndLeftAsItWas(t *testing.T) {
 		"no store":        {edit(boltFile, remove), []string{"raft.db is damaged: it is missing", "move the whole data directory aside"}},
 		"emptied store":   {edit(boltFile, func([]byte) []byte { return []byte{} }), []string{"raft.db is damaged", "0 bytes"}},
 		"cut store":       {edit(boltFile, func(b []byte) []byte { return b[:3*page] }), []string{"raft.db is damaged", "should be at least"}},
-		"zeroed pages":    {edit(boltFile, func(b []byte) []byte { clear(b[2*page:]); return b }), []string{"raft.db is damaged: panic"}},
+		"zeroed pages":    {edit(boltFile, func(b []byte) []byte { clear(b[2*page:]); return b }), []string{"raft.db is damaged", "is not where it should be"}},
 		"meta page 0":     {edit(boltFile, flip(64)), []string{"meta page 0 fails its checksum"}},
 		"meta page 1":     {edit(boltFile, flip(page+64)), []string{"meta page 1 fails its checksum"}},
 		"changed entry":   {edit(boltFile, replace("precious", "previous")), []string{"raft.db is damaged", "fails its checksum"}},
@@ -213,6 +215,78 @@ func TestMetaPropertiesMayBeSavedByAWindowsEditor(t *testing.T) {
 		path := filepath.Join(q.dir(1), metaFile)
 		q.must(os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(q.files(path)[path], "\n", "\r\n")), 0o600))
 		q.startAll()
+		q.converge(time.Second)
+	})
+}
+
+func TestNoFlippedBitInTheStoreChangesWhatItHoldsUnnoticed(t *testing.T) {
+	for _, entries := range []int{1, 20} { // within its bucket's header, and under a branch
+		inQuorum(t, 1, func(q *quorum) {
+			q.startAll()
+			q.write(entries, 150)
+			directory, path := q.nodes[1].Status().Directory, filepath.Join(q.dir(1), boltFile)
+			q.kill(1)
+			contents := func() (held []any, err error) {
+				if err := checkBolt(path, directory, nil); err != nil {
+					return nil, err
+				}
+				err = inspectBolt(path, func(db backend) error {
+					for _, key := range storedKeys() {
+						value, _ := getValue(db, key)
+						held = append(held, string(value))
+					}
+					first, last, err := bounds(db) // checkBolt has verified all between
+					held = append(held, first, last)
+					return err
+				})
+				return held, err
+			}
+			want, err := contents()
+			q.must(err)
+			whole := []byte(q.files(path)[path])
+			file, err := os.OpenFile(path, os.O_WRONLY, 0)
+			q.must(err)
+			defer file.Close()
+			for at := 0; at < len(whole); at++ {
+				if near := whole[max(at-8, 0):min(at+8, len(whole))]; len(bytes.Trim(near, "\x00")) == 0 || whole[at] == '.' {
+					continue
+				}
+				_, err := file.WriteAt([]byte{whole[at] ^ (1 << (at % 3))}, int64(at))
+				q.must(err)
+				if got, err := contents(); err == nil && !slices.Equal(got, want) {
+					q.Errorf("with byte %d flipped it holds %q", at, got)
+				}
+				_, err = file.WriteAt(whole[at:at+1], int64(at))
+				q.must(err)
+			}
+		})
+	}
+}
+
+func TestAFullDiskStopsOnlyItsNodeWhateverItWasWriting(t *testing.T) {
+	inQuorum(t, 3, func(q *quorum) {
+		q.tuning = Tuning{SnapshotBytes: 5000}
+		disk := new(faultyDisk)
+		q.start(1)
+		q.start(2, disk.install)
+		q.start(3)
+		q.write(1, 0)
+		q.converge(time.Second)
+		disk.full.Store(true)
+		q.write(1, 0)
+		<-q.nodes[2].Done()
+		q.wantError(q.nodes[2].Close(), boltFile, "no space left", "make room")
+		q.start(2)
+		q.converge(time.Second)
+
+		for index := range 50 { // a folder in its place is as good as no room
+			q.must(os.MkdirAll(filepath.Join(q.dir(3), fmt.Sprintf("%020d.snapshot.tmp", index), "in the way"), 0o700))
+		}
+		q.write(1, 5000)
+		<-q.nodes[3].Done()
+		q.wantError(q.nodes[3].Close(), "cannot write", ".snapshot", "make room")
+		q.kill(3)
+		q.write(1, 0)
 		q.converge(time.Second)
 	})
 }

@@ -39,8 +39,8 @@ func (f *fleet) flags(id int) []string {
 	return []string{"--override", fmt.Sprint("node.id=", id), "--override", "listeners=CONTROLLER://" + f.addrs[id], "--override", "log.dirs=" + f.dir(id)}
 }
 
-func (f *fleet) start(id int, more ...string) {
-	f.stops[id] = serving(f.T, append(append(f.flags(id), more...), f.file, "--cluster-id", "test")...)
+func (f *fleet) start(id int) {
+	f.stops[id] = serving(f.T, append(f.flags(id), f.file, "--cluster-id", "test")...)
 }
 
 func (f *fleet) lose(ids ...int) {

@@ -1,0 +1,194 @@
+package raftlog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"os"
+	"slices"
+)
+
+// Our checksums cover what bbolt stores, but not the tree that it is stored in. One wrong bit in
+// a count or a key there hides the last entries or the last vote, and all that is left looks
+// whole. bbolt's own check misses some of that, and may fault on a goroutine of its own.
+
+// The layout of bbolt's file format 2.
+const (
+	headerSize, elementSize, bucketSize = 16, 16, 16
+	branchPage, leafPage, freelistPage  = 0x01, 0x02, 0x10
+	bucketElement                       = 0x01
+	longFreelist                        = 0xFFFF
+)
+
+type boltMeta struct {
+	_                                             [headerSize]byte
+	Magic, Version, PageSize, Flags               uint32
+	Root, Sequence, Freelist, Pages, Tx, Checksum uint64
+}
+
+// pageCheck accounts for every page: each must be free, or in the tree once.
+type pageCheck struct {
+	file *os.File
+	meta boltMeta
+	seen []bool
+}
+
+func checkPages(file *os.File) error {
+	c := &pageCheck{file: file}
+	if err := c.readMeta(); err != nil {
+		return err
+	}
+	c.seen = make([]bool, c.meta.Pages)
+	if err := errors.Join(c.claim(0, 2), c.freelist()); err != nil {
+		return err
+	}
+	if _, _, err := c.subtree(c.meta.Root, []string{"conf", "logs"}); err != nil {
+		return err
+	}
+	if lost := slices.Index(c.seen, false); lost >= 0 {
+		return fmt.Errorf("its page %d is neither used nor free", lost)
+	}
+	return nil
+}
+
+// readMeta demands that both of the root pages be whole. If the newer is not, bbolt falls back
+// to the older in silence, and so forgets an entry or a vote that we acknowledged.
+func (c *pageCheck) readMeta() error {
+	info, err := c.file.Stat()
+	if err != nil {
+		return err
+	}
+	for page := range int64(2) {
+		var meta boltMeta
+		raw := make([]byte, binary.Size(meta))
+		if _, err := c.file.ReadAt(raw, page*int64(c.meta.PageSize)); err != nil {
+			return fmt.Errorf("it is only %d bytes long", info.Size())
+		}
+		_, _ = binary.Decode(raw, binary.NativeEndian, &meta) // it has the right size
+		sum := fnv.New64a()
+		if _, _ = sum.Write(raw[headerSize : len(raw)-8]); sum.Sum64() != meta.Checksum {
+			return fmt.Errorf("its meta page %d fails its checksum", page)
+		}
+		if size := int64(meta.PageSize) * int64(meta.Pages); info.Size() < size {
+			return fmt.Errorf("it is %d bytes long, and should be at least %d", info.Size(), size)
+		}
+		if meta.Tx >= c.meta.Tx {
+			c.meta = meta
+		}
+	}
+	return nil
+}
+
+func (c *pageCheck) claim(first, count uint64) error {
+	if first >= c.meta.Pages || count > c.meta.Pages-first || slices.Contains(c.seen[first:first+count], true) {
+		return fmt.Errorf("its page %d is out of range, or used twice", first)
+	}
+	for i := range count {
+		c.seen[first+i] = true
+	}
+	return nil
+}
+
+// page is a header and what follows it. Reading past its end panics, which guard reports as damage.
+type page []byte
+
+func (p page) u32(at int) int    { return int(binary.NativeEndian.Uint32(p[at:])) }
+func (p page) u64(at int) uint64 { return binary.NativeEndian.Uint64(p[at:]) }
+func (p page) kind() uint16      { return binary.NativeEndian.Uint16(p[8:]) }
+func (p page) count() int        { return int(binary.NativeEndian.Uint16(p[10:])) }
+
+func (c *pageCheck) read(id uint64) (page, error) {
+	size, header := uint64(c.meta.PageSize), make(page, headerSize)
+	if _, err := c.file.ReadAt(header, int64(id*size)); err != nil || header.u64(0) != id {
+		return nil, fmt.Errorf("its page %d is not where it should be", id)
+	}
+	pages := 1 + uint64(uint32(header.u32(12)))
+	if err := c.claim(id, pages); err != nil {
+		return nil, err
+	}
+	p := make(page, pages*size)
+	_, err := c.file.ReadAt(p, int64(id*size))
+	return p, err
+}
+
+func (c *pageCheck) freelist() error {
+	p, err := c.read(c.meta.Freelist)
+	if err != nil || p.kind() != freelistPage {
+		return errors.Join(errors.New("it has no list of free pages"), err)
+	}
+	at, count := headerSize, uint64(p.count())
+	if count == longFreelist {
+		at, count = at+8, p.u64(at)
+	}
+	for ; count > 0 && err == nil; at, count = at+8, count-1 {
+		err = c.claim(p.u64(at), 1)
+	}
+	return err
+}
+
+// subtree returns its lowest and highest key. names is the keys that it may have, or nil for a run of indexes.
+func (c *pageCheck) subtree(id uint64, names []string) (first, last []byte, err error) {
+	p, err := c.read(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if p.count() == 0 { // an empty bucket has no page of its own
+		return nil, nil, fmt.Errorf("its page %d is empty", id)
+	}
+	return c.elements(p, names)
+}
+
+// elements demands what bbolt always writes: the data right behind the elements, in order and without gaps.
+func (c *pageCheck) elements(p page, names []string) (first, last []byte, err error) {
+	malformed := fmt.Errorf("its page %d is malformed", p.u64(0))
+	data := headerSize + p.count()*elementSize
+	for i := range p.count() {
+		var key, highest []byte
+		switch at := headerSize + i*elementSize; {
+		case p.kind() == branchPage && at+p.u32(at) == data:
+			signpost := p[data:][:p.u32(at+4)]
+			data += len(signpost)
+			if key, highest, err = c.subtree(p.u64(at+8), names); err == nil && bytes.Compare(signpost, key) > 0 {
+				err = malformed
+			}
+		case p.kind() == leafPage && at+p.u32(at+4) == data:
+			key = p[data:][:p.u32(at+8)]
+			value := p[data+len(key):][:p.u32(at+12)]
+			if highest, data = key, data+len(key)+len(value); names != nil && !slices.Contains(names, string(key)) {
+				err = malformed
+			} else if p.u32(at) == bucketElement {
+				err = c.bucket(string(key), value)
+			}
+		default:
+			err = malformed
+		}
+		if err == nil && i > 0 && (bytes.Compare(last, key) >= 0 || (names == nil && binary.BigEndian.Uint64(key) != binary.BigEndian.Uint64(last)+1)) {
+			err = malformed
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		if last = highest; i == 0 {
+			first = key
+		}
+	}
+	return first, last, nil
+}
+
+func (c *pageCheck) bucket(name string, value page) (err error) {
+	var names []string
+	if name == "conf" {
+		names = storedKeys()
+	}
+	switch inline := value[bucketSize:]; {
+	case value.u64(0) != 0:
+		_, _, err = c.subtree(value.u64(0), names)
+	case inline.count() == 0 && len(inline) > headerSize:
+		err = fmt.Errorf("its bucket %s is malformed", name)
+	default:
+		_, _, err = c.elements(inline, names)
+	}
+	return err
+}
