@@ -78,6 +78,8 @@ func play(cmd *cobra.Command, args []string, options playOptions) (err error) {
 	}
 	if len(show.Steps) > 0 {
 		err = errors.Join(err, writePage(options.html, page.Recording{Title: title, Steps: show.Steps}))
+	} else if show.Film && err == nil {
+		err = fmt.Errorf("%s is not written, since no command was played", options.html)
 	}
 	return err
 }

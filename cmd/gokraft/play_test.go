@@ -25,6 +25,16 @@ func TestLessons(t *testing.T) {
 	}
 }
 
+func TestTheExercisesAnswers(t *testing.T) {
+	answers, err := filepath.Glob("../../examples/lessons/answers/*.txt")
+	if must(t, err); len(answers) != 3 {
+		t.Fatal("found", answers)
+	}
+	for _, path := range answers {
+		gokraft(t, "play", path).succeeds()
+	}
+}
+
 func TestEveryVerb(t *testing.T) {
 	const path = "testdata/every-verb.txt"
 	gokraft(t, "play", path).succeeds()
@@ -147,6 +157,10 @@ func TestPrompt(t *testing.T) {
 	if typed.fails(exitFailed, "line 2: unknown verb"); strings.Contains(typed.stdout, "broker 2 is killed") {
 		t.Error("it went on after quit")
 	}
+}
+
+func TestAnEmptySessionMakesNoPage(t *testing.T) {
+	gokraftReading(t, "quit\n", "play", "--html", filepath.Join(t.TempDir(), "page.html")).fails(exitFailed, "no command was played")
 }
 
 func TestStepAllowsLooksOnly(t *testing.T) {

@@ -59,7 +59,7 @@ func (s *Show) narrate(narration []string, apart bool) {
 	if apart && len(narration) > 0 {
 		fmt.Fprintln(s.Out)
 	}
-	for _, line := range narration {
+	for line := range strings.Lines(strings.TrimSpace(strings.Join(narration, "\n"))) {
 		fmt.Fprintln(s.Out, strings.TrimSpace(narrationMark+" "+visible(line)))
 	}
 }

@@ -57,7 +57,7 @@ func (r *Recorder) Look() {
 func roleChanges(before, after *scene.Scene) (lines []scene.Line) {
 	for i, k := range after.Controllers {
 		if k.Role != before.Controllers[i].Role && k.Role != scene.Down {
-			lines = append(lines, scene.Line{Kind: scene.Answer, Text: fmt.Sprintf("controller %d is %s, in Raft term %d", k.ID, k.Role, k.Term)})
+			lines = append(lines, scene.Line{Kind: scene.Answer, Text: fmt.Sprintf("controller %d turns %s in term %d", k.ID, k.Role, k.Term)})
 		}
 	}
 	return lines

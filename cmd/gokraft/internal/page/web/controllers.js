@@ -1,8 +1,9 @@
 
 // The controllers, one a row, with their Raft logs aligned by offset.
 
+const shownBatches = 9;
+
 function drawControllers(controllers, controls) {
-  const shownBatches = controls ? 7 : 9;
   const batches = controllers.flatMap((controller) => controller.log ?? []);
   const all = [...new Set(batches.map((batch) => batch.offset))].sort((a, b) => a - b);
   const offsets = all.slice(-shownBatches);
@@ -26,8 +27,9 @@ function controllerRow(controller, offsets, controls) {
     element("td.earlier", { colspan: covered + 1 },
       controller.compacted > 0 ? element("span.snapshot", {}, `snapshot to ${controller.compacted - 1}`, hasEarlier && " …") : hasEarlier && "…"),
     offsets.slice(covered).map((offset) => element("td.slot", {}, batchBox(log.find((batch) => batch.offset === offset)))),
-    element("td.cause", { title: last?.cause ?? false }, last?.cause),
-    controls && element("td", {}, orderButtons(controls, controller, ["kill", "restart", "isolate"])));
+    controls
+      ? element("td.controls", {}, orderButtons(controls, controller, ["kill", "restart", "isolate"]))
+      : element("td.cause", { title: last?.cause ?? false }, last?.cause));
 }
 
 function batchBox(batch) {
