@@ -16,6 +16,7 @@ import (
 
 	"github.com/gokraft/gokraft/controller/broker"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker"
+	"github.com/gokraft/gokraft/controller/internal/auth"
 	"github.com/gokraft/gokraft/controller/internal/wire"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -136,7 +137,7 @@ func (b *Broker) start() error {
 		return err
 	}
 	host := Host{
-		Config: broker.Config{ID: b.id, Addr: b.addr, Dir: b.logDir(0), Logger: c.options.Logger},
+		Config: broker.Config{ID: b.id, Addr: b.addr, Dir: b.logDir(0), Security: c.options.Security, Logger: c.options.Logger},
 		Client: client, Dial: c.network.Dialer(string(hostOf(b.id))),
 	}
 	if racks := c.options.Racks; len(racks) > 0 {
@@ -166,7 +167,8 @@ func (b *Broker) startSimulated(host Host) *simbroker.Broker {
 	}
 	return simbroker.Start(simbroker.Config{
 		Agent: agent, Server: broker.ServerConfig{AutoCreateTopics: c.options.AutoCreateTopics, Intercept: b.intercept},
-		Disk: &b.disk, Client: host.Client, Dial: host.Dial, Listen: func() (net.Listener, error) { return c.network.listen(b.addr) },
+		Disk: &b.disk, Client: host.Client, Dial: auth.Dialer(host.Dial, c.options.Security.TLS, auth.Login(c.options.Login)),
+		Listen:    func() (net.Listener, error) { return c.network.listen(b.addr) },
 		JoinDelay: c.options.GroupJoinDelay, RetentionInterval: c.options.RetentionInterval, Stalled: c.stalled(b), Witness: c.history,
 		Failed: func(err error) { c.report(c.withTimeline(fmt.Errorf("broker %d has failed: %w", b.id, err))) },
 	})

@@ -128,7 +128,8 @@ func (c *Cluster) boot() (err error) {
 }
 
 func (c *Cluster) dialQuorum(from host) (*controller.Client, error) {
-	return controller.DialWith(controller.ClientConfig{ClusterID: clusterID, Dial: c.network.Dialer(string(from))}, c.ControllerAddrs()...)
+	config := controller.ClientConfig{ClusterID: clusterID, Dial: c.network.Dialer(string(from)), TLS: c.options.Security.TLS, Login: c.options.Login}
+	return controller.DialWith(config, c.ControllerAddrs()...)
 }
 
 // Close stops every node and removes their files. It returns what [Cluster.Err] would.

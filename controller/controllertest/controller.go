@@ -72,6 +72,7 @@ func (k *Controller) start() error {
 	}
 	config := controller.Config{
 		NodeID: k.id, ClusterID: clusterID, Memory: &k.memory, Voters: maps.Clone(voters), SessionTimeout: c.options.SessionTimeout, Logger: c.options.Logger,
+		Security: c.options.Security, Login: c.options.Login,
 	}
 	config.Raft.ManualElections = c.options.Scripted
 	if c.options.Controller != nil {

@@ -32,6 +32,12 @@ type Options struct {
 	// Port is that of broker 1, and the others follow. The default is any free ones.
 	Port int
 
+	// Security guards every node's port. Its TLS is also what the nodes dial each other with, so the
+	// certificate must name 127.0.0.1 or, in memory, the hosts of Addrs and ControllerAddrs.
+	Security controller.Security
+	// Login is what the nodes and [Cluster.Client] log in with. It must be a super user's.
+	Login controller.Login
+
 	// SessionTimeout is how long a broker may be silent before it is fenced. The default is 9 s.
 	SessionTimeout time.Duration
 	// MaxReplicaLag is how long a follower may stay behind and still be in sync. The default is 30 s.

@@ -14,7 +14,7 @@ import (
 
 // Host is what one run of an [Options.Service] gets. All of it suffers the cluster's faults, and is closed when the run ends.
 type Host struct {
-	// Config has the broker's ID, Addr, Rack, Dir and Logger. The service may keep its own files in Dir.
+	// Config has the broker's ID, Addr, Rack, Dir, Security and Logger. The service may keep its own files in Dir.
 	Config broker.Config
 	// Client is for broker.Start.
 	Client *controller.Client

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/controllertest"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -35,7 +36,7 @@ func TestToolTopics(t *testing.T) {
 }
 
 func TestToolMetadataQuorum(t *testing.T) {
-	c, broker, controller := withTools(t)
+	c, broker, active := withTools(t)
 	c.Controller(1003).MakeActive()
 	c.Eventually("a heartbeat from each broker", func() bool {
 		status, err := c.Client().Quorum(c.Context())
@@ -44,25 +45,25 @@ func TestToolMetadataQuorum(t *testing.T) {
 	tool(t, "kafka-metadata-quorum"+broker+"describe --status").says(
 		"ClusterId: controllertest", "LeaderId: 1003", `CurrentVoters: .*"id": 1001.*CONTROLLER://`+c.Controller(1001).Addr(), `CurrentObservers: .*"id": 3`)
 	end := c.Image().NextOffset()
-	tool(t, "kafka-metadata-quorum"+controller+"describe --replication").says(
+	tool(t, "kafka-metadata-quorum"+active+"describe --replication").says(
 		fmt.Sprintf(`^1003 \S+ %d 0 .* Leader`, end), fmt.Sprintf(`^1001 \S+ %d 0 .* Follower`, end), `^2 \S+ \d+ \d+ .* Observer`)
 }
 
 func TestToolConfigs(t *testing.T) {
-	c, broker, controller := withTools(t)
+	c, broker, active := withTools(t)
 	c.CreateTopic(orders())
 	tool(t, "kafka-configs"+broker+"--alter --topic orders --add-config retention.ms=1000 --delete-config min.insync.replicas").says("Completed updating config")
 	tool(t, "kafka-configs"+broker+"--describe --topic orders").says("retention.ms=1000 .*DYNAMIC_TOPIC_CONFIG").lacks("min.insync.replicas")
 	tool(t, "kafka-configs"+broker+"--alter --topic orders --add-config retention.ms=soon").failsWith("InvalidConfigurationException", "retention.ms")
-	tool(t, "kafka-configs"+controller+"--alter --broker-defaults --add-config min.insync.replicas=3").says("Completed updating")
-	tool(t, "kafka-configs"+controller+"--describe --topic orders --all").says("min.insync.replicas=3 .*DYNAMIC_DEFAULT_BROKER_CONFIG")
+	tool(t, "kafka-configs"+active+"--alter --broker-defaults --add-config min.insync.replicas=3").says("Completed updating")
+	tool(t, "kafka-configs"+active+"--describe --topic orders --all").says("min.insync.replicas=3 .*DYNAMIC_DEFAULT_BROKER_CONFIG")
 	tool(t, "kafka-configs"+broker+"--alter --user alice --add-config producer_byte_rate=1024").says("Completed updating")
 	tool(t, "kafka-configs"+broker+"--alter --user alice --add-config SCRAM-SHA-256=[password=secret]").says("Completed updating")
 	tool(t, "kafka-configs"+broker+"--describe --user alice").says("producer_byte_rate=1024", "SCRAM-SHA-256=iterations=4096")
 }
 
 func TestToolLeaderElectionAndReassignment(t *testing.T) {
-	c, broker, controller := withTools(t)
+	c, broker, active := withTools(t)
 	c.CreateTopic(orders())
 	c.Broker(1).Stop()
 	c.Broker(1).Expire()
@@ -78,24 +79,24 @@ func TestToolLeaderElectionAndReassignment(t *testing.T) {
 	c.Settle()
 	plan := writeFile(t, "plan.json", `{"version":1,"partitions":[{"topic":"orders","partition":0,"replicas":[4,2,3]}]}`)
 	tool(t, "kafka-reassign-partitions"+broker+"--execute --reassignment-json-file", plan).says("Successfully started partition reassignment for orders-0")
-	tool(t, "kafka-reassign-partitions"+controller+"--list").says("orders-0: replicas: 4,2,3,1. adding: 4. removing: 1.")
+	tool(t, "kafka-reassign-partitions"+active+"--list").says("orders-0: replicas: 4,2,3,1. adding: 4. removing: 1.")
 	stall.Undo()
 	c.Settle()
 	tool(t, "kafka-reassign-partitions"+broker+"--verify --reassignment-json-file", plan).says("Reassignment of partition orders-0 is completed")
 }
 
 func TestToolACLs(t *testing.T) {
-	_, broker, controller := withTools(t)
+	_, broker, active := withTools(t)
 	const acl = " --allow-principal User:alice --operation Read --topic orders"
 	tool(t, "kafka-acls"+broker+"--add"+acl).says("Adding ACLs")
-	tool(t, "kafka-acls"+controller+"--list").says("name=orders", `principal=User:alice, host=\*, operation=READ, permissionType=ALLOW`)
-	tool(t, "kafka-acls"+controller+"--remove --force"+acl).says()
+	tool(t, "kafka-acls"+active+"--list").says("name=orders", `principal=User:alice, host=\*, operation=READ, permissionType=ALLOW`)
+	tool(t, "kafka-acls"+active+"--remove --force"+acl).says()
 	tool(t, "kafka-acls"+broker+"--list").says().lacks("alice")
 }
 
 func TestToolClusterAndFeatures(t *testing.T) {
-	c, broker, controller := withTools(t)
-	tool(t, "kafka-cluster cluster-id"+controller).says("Cluster ID: controllertest")
+	c, broker, active := withTools(t)
+	tool(t, "kafka-cluster cluster-id"+active).says("Cluster ID: controllertest")
 	c.Broker(3).Stop()
 	tool(t, "kafka-cluster list-endpoints --include-fenced-brokers"+broker).says(`^1 127.0.0.1 \d+ .*unfenced`, `^3 127.0.0.1 \d+ .* fenced`)
 	tool(t, "kafka-cluster unregister --id 3"+broker).says("Broker 3 is no longer registered")
@@ -104,7 +105,7 @@ func TestToolClusterAndFeatures(t *testing.T) {
 	}
 
 	tool(t, "kafka-features"+broker+"describe").says("Feature: metadata.version .* FinalizedVersionLevel: 4.3-IV0", "Feature: eligible.leader.replicas.version .* FinalizedVersionLevel: 1")
-	tool(t, "kafka-features"+controller+"disable --feature eligible.leader.replicas.version").says("was disabled")
+	tool(t, "kafka-features"+active+"disable --feature eligible.leader.replicas.version").says("was disabled")
 	if level := c.Image().Feature("eligible.leader.replicas.version"); level != metadata.FeatureLevel(0) {
 		t.Errorf("the level is %d", level)
 	}
@@ -122,4 +123,25 @@ func TestToolConsoleAndGroups(t *testing.T) {
 	tool(t, "kafka-consumer-groups"+broker+"--reset-offsets --group billing --topic orders --to-earliest --execute").says("^billing orders 0 0")
 	wantCommitted(c, 0)
 	tool(t, "kafka-consumer-groups"+broker+"--delete --group billing").says("was successful")
+}
+
+func TestToolAddsAndRemovesAController(t *testing.T) {
+	t.Parallel()
+	jars(t)
+	open := func(id metadata.NodeID, bootstrap ...string) (*controller.Node, string) {
+		dir := t.TempDir()
+		node, err := controller.Open(controller.Config{NodeID: id, ClusterID: "test", Dir: dir, Bootstrap: bootstrap})
+		must(t, err)
+		t.Cleanup(func() { must(t, node.Close()) })
+		must(t, node.Ready(bounded(t)))
+		return node, dir
+	}
+	first, _ := open(1)
+	second, dir := open(2, first.Addr())
+	quorum := "kafka-metadata-quorum --bootstrap-controller " + first.Addr()
+	file := writeFile(t, "controller.properties",
+		fmt.Sprintf("process.roles=controller\nnode.id=2\nlog.dirs=%s\ncontroller.listener.names=CONTROLLER\nlisteners=CONTROLLER://%s\n", dir, second.Addr()))
+	tool(t, quorum, "--command-config", file, "add-controller").says("Added controller 2")
+	tool(t, quorum, "remove-controller", "--controller-id=1", "--controller-directory-id="+first.Status().Directory.String()).says("Removed +KRaft controller 1")
+	tool(t, "kafka-metadata-quorum --bootstrap-controller "+second.Addr()+" describe --status").says("LeaderId: 2", `CurrentVoters: \[\{"id": 2[^{]*$`, `CurrentObservers: \[\{"id": 1`)
 }

@@ -43,10 +43,16 @@ type Controller struct {
 	config  Config
 	current atomic.Pointer[tenure]
 	meters  meters
+	// began is closed and replaced when a tenure begins.
+	began atomic.Pointer[chan struct{}]
 }
 
 // New returns a controller, which does nothing until Run.
-func New(config Config) *Controller { return &Controller{config: config} }
+func New(config Config) *Controller {
+	c := &Controller{config: config}
+	c.began.Store(new(make(chan struct{})))
+	return c
+}
 
 // Run returns nil when the log has stopped, or an error if an invariant is broken and the node must stop.
 func (c *Controller) Run() error {
@@ -79,6 +85,20 @@ func (c *Controller) Active() (context.Context, error) {
 		return nil, err
 	}
 	return t.leadership.Context(), nil
+}
+
+// AwaitActive reports whether this is, or before ctx ends becomes, the active controller.
+func (c *Controller) AwaitActive(ctx context.Context) bool {
+	began := *c.began.Load()
+	if _, err := c.tenure(); err == nil {
+		return true
+	}
+	select {
+	case <-began:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // Leadership returns NOT_CONTROLLER unless this is the active controller.

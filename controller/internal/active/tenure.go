@@ -57,6 +57,7 @@ func (c *Controller) serve(leadership *raftlog.Leadership) error {
 	if err = t.takeOver(); err == nil {
 		t.Logger.Info("this controller is active", "epoch", t.packer.epoch)
 		c.current.Store(t)
+		close(*c.began.Swap(new(make(chan struct{}))))
 		err = t.work()
 		c.current.Store(nil)
 		t.Logger.Info("this controller is no longer active", "epoch", t.packer.epoch)

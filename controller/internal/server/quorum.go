@@ -17,14 +17,14 @@ import (
 )
 
 // describeCluster is how a client finds the active controller. Any node answers it.
-func (s *Server) describeCluster(_ context.Context, req *kmsg.DescribeClusterRequest) (kmsg.Response, error) {
+func (s *Server) describeCluster(ctx context.Context, req *kmsg.DescribeClusterRequest) (kmsg.Response, error) {
 	if req.EndpointType != wire.ControllerEndpoints {
 		return nil, fault.New(kerr.MismatchedEndpointType, "this is a controller, and the request is for a broker")
 	}
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	resp.EndpointType, resp.ClusterID, resp.ControllerID = wire.ControllerEndpoints, s.Settings.ClusterID, s.Log.Status().Leader
-	if _, err := s.Controller.Active(); err != nil && resp.ControllerID == s.Settings.NodeID {
-		resp.ControllerID = raftlog.NoNode // elected, but not yet ready
+	if resp.ControllerID == s.Settings.NodeID && !s.takesOver(ctx) {
+		resp.ControllerID = raftlog.NoNode
 	}
 	for _, voter := range s.Voters() {
 		for _, e := range voter.Endpoints {
@@ -32,6 +32,14 @@ func (s *Server) describeCluster(_ context.Context, req *kmsg.DescribeClusterReq
 		}
 	}
 	return resp, nil
+}
+
+// takesOver waits a moment for a node that is elected and not yet ready. Told of no active
+// controller, Kafka's tools do not ask again for minutes.
+func (s *Server) takesOver(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	return s.Controller.AwaitActive(ctx)
 }
 
 type replicaState = kmsg.DescribeQuorumResponseTopicPartitionReplicaState

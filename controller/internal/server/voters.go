@@ -35,7 +35,11 @@ func (s *Server) removeVoter(ctx context.Context, req *kmsg.RemoveRaftVoterReque
 	ctx, cancel := context.WithTimeout(ctx, handOverTimeout)
 	defer cancel()
 	return s.changeVoters(ctx, req, req.ClusterID, func(leadership *raftlog.Leadership) error {
-		return leadership.RemoveVoter(ctx, req.VoterID, req.VoterDirectoryID)
+		err := leadership.RemoveVoter(ctx, req.VoterID, req.VoterDirectoryID)
+		if errors.Is(err, raftlog.ErrNotLeader) { // it has handed over, and the caller is about to ask to whom
+			_, _ = s.Log.Wait(ctx, func(now raftlog.Status) bool { return now.Leader != raftlog.NoNode && now.Leader != s.Settings.NodeID })
+		}
+		return err
 	})
 }
 
