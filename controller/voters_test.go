@@ -188,3 +188,17 @@ func TestANewcomerThatCannotCatchUpGetsNoVoteAndHoldsNothingUp(t *testing.T) {
 		wantVoters(q, 1, 2)
 	})
 }
+
+func TestAVoterRemovedInItsAbsenceFindsOutUnderALeaderThatItNeverKnew(t *testing.T) {
+	quorumtest.Run(t, 3, func(q *quorum) {
+		q.StartAll()
+		q.Kill(3)
+		q.Start(4)
+		q.Must(q.Nodes[4].Join(q.Ctx))
+		client := q.Dial("admin")
+		q.Must(client.HandOver(q.Ctx, 4))
+		q.Must(client.RemoveVoter(q.Ctx, 3))
+		q.Start(3)
+		q.Must(q.Nodes[3].Ready(q.For(time.Minute)))
+	})
+}

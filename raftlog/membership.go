@@ -215,6 +215,7 @@ func (s *Leadership) confirm(ctx context.Context, made func() bool) error {
 }
 
 // noticeRemoval is for a voter that was removed in its absence. Nobody sends it the entry that says so, and it would stand for election for ever.
+// Any peer's word will do, since the leader may be a stranger. If that peer is merely behind, the first leader to call puts it right.
 func (l *Log) noticeRemoval() {
 	stands := func() bool { return l.Status().Role == Candidate }
 	for l.await(l.running, stands) == nil && pause(l.running, 2*l.config.Tuning.ElectionTimeout) {

@@ -31,7 +31,7 @@ type answer struct {
 	Listed   []NodeID  `json:"listed,omitempty"`
 	Founding *founding `json:"founding,omitempty"`
 	Observer bool      `json:"observer,omitempty"`
-	// Excludes is a leader's word that the caller is no member.
+	// Excludes is the node's word that the caller is no member.
 	Excludes bool `json:"excludes,omitempty"`
 }
 
@@ -104,7 +104,7 @@ func (l *Log) greet(c net.Conn, refusal error) {
 	reply := answer{Token: l.self, Listed: l.config.voterIDs(), Observer: l.observing.Load()}
 	m := l.member.Load()
 	if m != nil {
-		reply.Founding, reply.Excludes = &m.founding, l.elected.Load() != nil && !isMember(m.raft, greeting.From)
+		reply.Founding, reply.Excludes = &m.founding, !isMember(m.raft, greeting.From)
 	}
 	if writePreamble(c, reply) == nil && greeting.To != "" && c.SetDeadline(time.Time{}) == nil {
 		l.peers.learn(greeting.From, greeting.Addr)

@@ -190,7 +190,7 @@ func (n *nemesis) run(h *history, seed uint64) {
 	n.startTheRest()
 	for id, node := range n.Nodes {
 		if err := node.Ready(n.For(time.Minute)); err != nil {
-			n.Errorf("node %d has not converged: %v", id, err)
+			n.Errorf("node %d has not converged: %v; its voters are %+v", id, err, node.Status().Voters)
 		}
 	}
 }
