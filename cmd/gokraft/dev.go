@@ -5,14 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/dev"
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/history"
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/controllertest"
@@ -23,8 +26,12 @@ func devCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "dev", Short: "Run a whole cluster on loopback, with its records in memory", Args: cobra.NoArgs}
 	cmd.Flags().IntVar(&options.Brokers, "brokers", 3, "how many brokers")
 	cmd.Flags().IntVar(&options.Controllers, "controllers", 3, "how many controllers")
-	cmd.PersistentFlags().IntVar(&options.Port, "port", 9092, "the port of broker 1; the others follow")
+	cmd.PersistentFlags().IntVar(&options.Port, "port", 9092, "the port of the first broker; the others follow")
 	cmd.Flags().StringSliceVar(&options.Racks, "racks", nil, "rack `names`, dealt out to the brokers in turn")
+	var from string
+	cmd.Flags().Var(parsedFlag(&from, "", parseName), "from", "start with the brokers, topics and configs of this `file`: a .checkpoint of Kafka's, or a backup")
+	cmd.MarkFlagsMutuallyExclusive("from", "brokers")
+	cmd.MarkFlagsMutuallyExclusive("from", "racks")
 	var ui uiOptions
 	cmd.Flags().BoolVar(&ui.on, "ui", false, "serve a web page that draws the cluster, with buttons to break it")
 	cmd.Flags().Uint16Var(&ui.port, "ui-port", 0, "the page's `port` on 127.0.0.1 (default: any free one)")
@@ -34,6 +41,13 @@ func devCommand() *cobra.Command {
 		}
 		if min(options.Brokers, options.Controllers, options.Port) < 1 {
 			return errors.New("--brokers, --controllers and --port must each be at least 1")
+		}
+		if from != "" {
+			layout, err := history.ReadState(from)
+			if err != nil {
+				return err
+			}
+			options.Layout, options.Brokers = layout, 0
 		}
 		return runDev(cmd.Context(), options, ui, cmd.OutOrStdout())
 	}
@@ -48,7 +62,7 @@ func devOrderCommand(verb, summary string, port *int) *cobra.Command {
 	return &cobra.Command{Use: verb + " ID", Short: summary, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
 		id, err := strconv.ParseInt(args[0], 10, 32)
 		if err != nil {
-			return fmt.Errorf("%q is no node's id: brokers count from 1, and controllers from 1001", args[0])
+			return fmt.Errorf("%q is no node's id: give one that the cluster printed when it started", args[0])
 		}
 		if err := dev.Send(cmd.Context(), *port, dev.Order{Verb: verb, Node: int32(id)}); err != nil {
 			return err
@@ -58,12 +72,33 @@ func devOrderCommand(verb, summary string, port *int) *cobra.Command {
 	}}
 }
 
+func introduce(cluster *controllertest.Cluster, out io.Writer) {
+	var ids []int32
+	for _, b := range cluster.Brokers() {
+		ids = append(ids, b.ID())
+	}
+	brokers := fmt.Sprint("Brokers, from id ", ids[0], ":")
+	if consecutive := int(ids[len(ids)-1]-ids[0]) == len(ids)-1; !consecutive {
+		brokers = fmt.Sprint("Brokers ", ids, ":")
+	}
+	fmt.Fprintf(out, "%-27s %s\n", brokers, strings.Join(cluster.Addrs(), ","))
+	fmt.Fprintf(out, "%-27s %s\n", fmt.Sprint("Controllers, from id ", cluster.Controllers()[0].ID(), ":"), strings.Join(cluster.ControllerAddrs(), ","))
+	for _, omission := range cluster.Omissions() {
+		fmt.Fprintf(out, "Unlike in the file, %s.\n", output.Escape(omission))
+	}
+}
+
 func runDev(ctx context.Context, options controllertest.Options, ui uiOptions, out io.Writer) (err error) {
 	replicas := min(options.Brokers, 3)
+	if options.Layout != nil {
+		replicas = min(len(slices.Collect(options.Layout.Brokers())), 3)
+	}
 	options.Controller = func(config *controller.Config) { config.DefaultReplicationFactor = replicas }
 	cluster, err := controllertest.Start(options)
-	if err != nil {
-		return fmt.Errorf("%w; if a port is taken, choose others with --port", err)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w; a port is taken, so choose others with --port", err)
+	} else if err != nil {
+		return err
 	}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -77,8 +112,7 @@ func runDev(ctx context.Context, options controllertest.Options, ui uiOptions, o
 	tasks.Go(func() { dev.Serve(control, operator.Obey) })
 
 	next := len(cluster.Timeline())
-	fmt.Fprintf(out, "Brokers, from id 1:         %s\n", strings.Join(cluster.Addrs(), ","))
-	fmt.Fprintf(out, "Controllers, from id 1001:  %s\n", strings.Join(cluster.ControllerAddrs(), ","))
+	introduce(cluster, out)
 	if ui.on {
 		url, stop, err := serveUI(ctx, ui.port, cluster, operator.Obey)
 		if err != nil {
@@ -88,7 +122,7 @@ func runDev(ctx context.Context, options controllertest.Options, ui uiOptions, o
 		fmt.Fprintf(out, "The page:                   %s\n", url)
 	}
 	fmt.Fprintf(out, "Topics are created on demand, with %d replicas. Records live in memory, and are gone when this stops.\n", replicas)
-	fmt.Fprintf(out, "Ready. In another terminal, try: gokraft dev kill 1 --port %d\n", options.Port)
+	fmt.Fprintf(out, "Ready. In another terminal, try: gokraft dev kill %d --port %d\n", cluster.Brokers()[0].ID(), options.Port)
 	for tick := time.Tick(100 * time.Millisecond); ; {
 		select {
 		case <-ctx.Done():

@@ -2,15 +2,19 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gokraft/gokraft/metadata"
 )
 
 // background is a command that runs until the test ends.
@@ -101,10 +105,33 @@ func TestDev(t *testing.T) {
 	cluster.prints("controller 1002 is killed")
 
 	gokraft(t, "dev", "kill", "7", "--port", port).fails(exitFailed, "the ids are [1 2 3 1001 1002 1003]")
-	gokraft(t, "dev", "kill", "one", "--port", port).fails(exitFailed, "brokers count from 1")
+	gokraft(t, "dev", "kill", "one", "--port", port).fails(exitFailed, "is no node's id")
 	gokraft(t, "dev", "kill", "1").fails(exitFailed, "on port 9092", "give its --port")
 	gokraft(t, "dev", "--port", port).fails(exitFailed, "choose others with --port")
 	gokraft(t, "dev", "--ui-port", "8080").fails(exitFailed, "without --ui")
 	gokraft(t, "dev", "--brokers", "0").fails(exitFailed, "at least 1")
 	gokraft(t, "dev", "kill", "1", "--port", port).succeeds()
+}
+
+func TestDevFromASnapshot(t *testing.T) {
+	id, replicas, builder := metadata.TopicID{1}, metadata.NodesOf(0, 1001), metadata.NewBuilder(new(metadata.Image))
+	must(t, builder.Apply(metadata.Batch{Records: []metadata.Record{
+		&metadata.RegisterBrokerRecord{Broker: 0}, &metadata.RegisterBrokerRecord{Broker: 1001}, &metadata.TopicRecord{Name: "orders", ID: id},
+		&metadata.PartitionRecord{TopicID: id, Leader: 1001, Replicas: replicas, ISR: replicas},
+		&metadata.ConfigRecord{Resource: metadata.TopicResource("orders"), Name: "cleanup.policy", Value: metadata.Some("compact")},
+	}}))
+	var snapshot bytes.Buffer
+	must(t, builder.Image().WriteSnapshot(&snapshot))
+	path := filepath.Join(t.TempDir(), "00000000000000000005-0000000000.checkpoint")
+	must(t, os.WriteFile(path, snapshot.Bytes(), 0o600))
+
+	cluster, port := startDev(t, "--from", path)
+	cluster.prints("Controllers, from id 2001")
+	cluster.prints("Unlike in the file, nothing is compacted")
+	cluster.prints("gokraft dev kill 0")
+	gokraft(t, "dev", "restart", "1001", "--port", port).succeeds()
+	cluster.prints("orders-0: leader 1001 -> 0")
+
+	gokraft(t, "dev", "--from", path, "--brokers", "2").fails(exitMisuse, "brokers")
+	gokraft(t, "dev", "--from", "dev_test.go").fails(exitFailed, "name a backup")
 }

@@ -19,7 +19,7 @@ func (c *Cluster) checkImages() error {
 	}
 	for id, image := range images {
 		if image.NextOffset() == replayed.NextOffset() && !image.Equal(replayed) {
-			return fmt.Errorf("the state of %s at offset %d is not what the log says", hostOf(id), image.NextOffset())
+			return fmt.Errorf("the state of %s at offset %d is not what the log says", c.hostOf(id), image.NextOffset())
 		}
 	}
 	return nil

@@ -47,17 +47,22 @@ type process interface {
 	Err() error
 }
 
-func (c *Cluster) newBroker() (*Broker, error) {
+// newBroker takes the lowest id that will do. It gets a higher one if that has been used.
+func (c *Cluster) newBroker(id metadata.NodeID) (*Broker, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	id, port := c.lastBroker+1, 0
-	if id == firstController {
-		return nil, errors.New("the brokers' ids have run into the controllers': use a new cluster")
+	if id <= c.lastBroker {
+		id = c.lastBroker + 1
 	}
+	if id < 0 || c.isController(id) {
+		return nil, errors.New("the brokers' ids have run out, or into the controllers': use a new cluster")
+	}
+	port := 0
 	if c.options.Port != 0 {
-		port = c.options.Port + int(id) - 1
+		port = c.options.Port + c.brokersMade
 	}
-	addr, err := c.network.assign(hostOf(id), 9092, port)
+	c.brokersMade++
+	addr, err := c.network.assign(c.hostOf(id), 9092, port)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +80,7 @@ func (c *Cluster) find(id metadata.NodeID) *Broker {
 	return nil
 }
 
-// Broker returns the one with an id, from 1 on. If there is none it fails, and returns nil.
+// Broker returns the one with an id. If there is none it fails, and returns nil.
 func (c *Cluster) Broker(id metadata.NodeID) *Broker {
 	c.helper()()
 	b := c.find(id)
@@ -92,7 +97,7 @@ func (c *Cluster) Broker(id metadata.NodeID) *Broker {
 // AddBroker starts a broker with a new id and no partitions. It does not wait for it; Settle does.
 func (c *Cluster) AddBroker() *Broker {
 	c.helper()()
-	b, err := c.newBroker()
+	b, err := c.newBroker(0)
 	if c.must(err) {
 		c.notef("broker %d is added", b.id)
 		c.changeFaults(func() {}) // a scripted cluster has its links to set up
@@ -121,7 +126,7 @@ func (b *Broker) running() *run {
 	return nil
 }
 
-func (b *Broker) dir() string { return filepath.Join(b.c.dir, string(hostOf(b.id))) }
+func (b *Broker) dir() string { return filepath.Join(b.c.dir, string(b.c.hostOf(b.id))) }
 
 func (b *Broker) logDir(i int) string { return filepath.Join(b.dir(), strconv.Itoa(i)) }
 
@@ -132,16 +137,13 @@ func (b *Broker) start() error {
 	} else if c.find(b.id) == nil {
 		return fmt.Errorf("broker %d has been removed: use AddBroker", b.id)
 	}
-	client, err := c.dialQuorum(hostOf(b.id))
+	client, err := c.dialQuorum(b.c.hostOf(b.id))
 	if err != nil {
 		return err
 	}
 	host := Host{
-		Config: broker.Config{ID: b.id, Addr: b.addr, Dir: b.logDir(0), Security: c.options.Security, Logger: c.options.Logger},
-		Client: client, Dial: c.network.Dialer(string(hostOf(b.id))),
-	}
-	if racks := c.options.Racks; len(racks) > 0 {
-		host.Config.Rack = racks[int(b.id-1)%len(racks)]
+		Config: broker.Config{ID: b.id, Addr: b.addr, Rack: c.rackOf(b.id), Dir: b.logDir(0), Security: c.options.Security, Logger: c.options.Logger},
+		Client: client, Dial: c.network.Dialer(string(c.hostOf(b.id))),
 	}
 	r := &run{previous: metadata.NoBrokerEpoch}
 	if registered, ok := c.Image().Broker(b.id); ok {
@@ -184,7 +186,7 @@ func (b *Broker) kill() {
 	if r := b.last.Load(); r != nil {
 		r.Kill()
 	}
-	b.c.lift(func(f *Fault) bool { return f.isolates == hostOf(b.id) }) // a dead process is no longer paused
+	b.c.lift(func(f *Fault) bool { return f.isolates == b.c.hostOf(b.id) }) // a dead process is no longer paused
 }
 
 // stop gives up on the handover once any other broker that holds it up must have been fenced.
@@ -308,7 +310,7 @@ func (b *Broker) Stall() *Fault {
 // Pause makes the broker fall silent, as in a long garbage collection: connections stay open, and
 // nothing is answered. When it resumes it still believes what it did before. Ending the process ends the pause.
 func (b *Broker) Pause() *Fault {
-	return b.c.inject(&Fault{name: fmt.Sprintf("broker %d is paused", b.id), on: []metadata.NodeID{b.id}, isolates: hostOf(b.id)})
+	return b.c.inject(&Fault{name: fmt.Sprintf("broker %d is paused", b.id), on: []metadata.NodeID{b.id}, isolates: b.c.hostOf(b.id)})
 }
 
 // CutFromQuorum cuts the broker's links to the controllers only. It is fenced, and goes on serving clients as a zombie.

@@ -46,7 +46,7 @@ func (c *Cluster) Dial(ctx context.Context, network, addr string) (net.Conn, err
 	if c.options.TCP {
 		return new(net.Dialer).DialContext(ctx, network, addr)
 	}
-	conn, err := c.network.Dialer(string(hostOf(Clients)))(ctx, network, addr)
+	conn, err := c.network.Dialer(string(c.hostOf(Clients)))(ctx, network, addr)
 	if err != nil {
 		return nil, err
 	}

@@ -10,14 +10,15 @@ import (
 	"testing"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/controllertest/internal/layout"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/watchdog"
 	"github.com/gokraft/gokraft/metadata"
 )
 
 const (
-	clusterID       = "controllertest"
-	firstController = 1001
+	clusterID            = "controllertest"
+	usualFirstController = 1001
 )
 
 // Cluster is a running quorum with its brokers. Its methods are safe for concurrent use.
@@ -33,7 +34,10 @@ type Cluster struct {
 	clients *clients
 	admin   *controller.Client
 
-	controllers []*Controller
+	layout *layout.Layout // nil without one
+
+	firstController metadata.NodeID
+	controllers     []*Controller
 
 	running context.Context
 	stop    context.CancelCauseFunc
@@ -41,12 +45,13 @@ type Cluster struct {
 	closed  chan struct{}
 
 	// mu is never held while waiting, since that would stop a virtual clock.
-	mu         sync.Mutex
-	brokers    []*Broker
-	lastBroker metadata.NodeID
-	faults     []*Fault
-	failures   error
-	closing    bool
+	mu          sync.Mutex
+	brokers     []*Broker
+	lastBroker  metadata.NodeID
+	brokersMade int
+	faults      []*Fault
+	failures    error
+	closing     bool
 }
 
 // New starts a cluster, and returns when all its nodes are ready. It is closed when the test ends.
@@ -69,6 +74,12 @@ func start(t testing.TB, options Options) (*Cluster, error) {
 		return nil, fmt.Errorf("controllertest: invalid options: %w", err)
 	}
 	c := &Cluster{options: options, t: t, virtual: virtual, network: newNetwork(options.TCP), clients: newClients(), closed: make(chan struct{})}
+	c.firstController, c.lastBroker = usualFirstController, -1
+	if options.Layout != nil {
+		if err := c.adoptLayout(); err != nil {
+			return nil, fmt.Errorf("controllertest: invalid options: %w", err)
+		}
+	}
 	c.history = newHistory(c.violate)
 	c.running, c.stop = context.WithCancelCause(context.Background())
 	if t != nil {
@@ -88,14 +99,14 @@ func (c *Cluster) boot() (err error) {
 		return err
 	}
 	// Brokers first, lest a controller's free port be one that was chosen for them.
-	for range c.options.Brokers {
-		if _, err := c.newBroker(); err != nil {
+	for _, id := range c.firstBrokers() {
+		if _, err := c.newBroker(id); err != nil {
 			return err
 		}
 	}
 	for i := range c.options.Controllers {
-		id := firstController + metadata.NodeID(i)
-		addr, err := c.network.assign(hostOf(id), 9093, 0)
+		id := c.firstController + metadata.NodeID(i)
+		addr, err := c.network.assign(c.hostOf(id), 9093, 0)
 		if err != nil {
 			return err
 		}
@@ -124,7 +135,10 @@ func (c *Cluster) boot() (err error) {
 			return err
 		}
 	}
-	return errors.Join(c.settle(), c.Err())
+	if err = c.settle(); err == nil && c.layout != nil {
+		err = c.buildLayout()
+	}
+	return errors.Join(err, c.Err())
 }
 
 func (c *Cluster) dialQuorum(from host) (*controller.Client, error) {

@@ -33,14 +33,18 @@ func (t turn) take(do func()) {
 	do()
 }
 
-// Controller returns the one with an id, from 1001 on. If there is none it fails, and returns nil.
+// Controller returns the one with an id. If there is none it fails, and returns nil.
 func (c *Cluster) Controller(id metadata.NodeID) *Controller {
 	c.helper()()
-	if at := int(id) - firstController; at >= 0 && at < len(c.controllers) {
-		return c.controllers[at]
+	if c.isController(id) {
+		return c.controllers[id-c.firstController]
 	}
-	c.must(fmt.Errorf("there is no controller %d: their ids are %d to %d", id, firstController, firstController+len(c.controllers)-1))
+	c.must(fmt.Errorf("there is no controller %d: their ids are %d to %d", id, c.firstController, c.controllers[len(c.controllers)-1].id))
 	return nil
+}
+
+func (c *Cluster) isController(id metadata.NodeID) bool {
+	return id >= c.firstController && int(id-c.firstController) < c.options.Controllers
 }
 
 // ActiveController waits for an election if one is due. If there is no quorum it fails, and returns nil.
@@ -74,6 +78,7 @@ func (k *Controller) start() error {
 		NodeID: k.id, ClusterID: clusterID, Memory: &k.memory, Voters: maps.Clone(voters), SessionTimeout: c.options.SessionTimeout, Logger: c.options.Logger,
 		Security: c.options.Security, Login: c.options.Login,
 	}
+	config.DisableELR = c.layout != nil && !c.layout.ELR
 	config.Raft.ManualElections = c.options.Scripted
 	if c.options.Controller != nil {
 		c.options.Controller(&config)
@@ -88,7 +93,7 @@ func (k *Controller) start() error {
 	if err != nil {
 		return err
 	}
-	config.Listener, config.Dial = listener, c.network.Dialer(string(hostOf(k.id)))
+	config.Listener, config.Dial = listener, c.network.Dialer(string(k.c.hostOf(k.id)))
 	node, err := controller.Open(config)
 	if err != nil {
 		return fmt.Errorf("starting controller %d: %w", k.id, err)
@@ -136,7 +141,7 @@ func (k *Controller) Restart() {
 
 // Isolate cuts all the controller's links, in silence.
 func (k *Controller) Isolate() *Fault {
-	return k.c.inject(&Fault{name: fmt.Sprintf("controller %d is isolated", k.id), on: []metadata.NodeID{k.id}, isolates: hostOf(k.id)})
+	return k.c.inject(&Fault{name: fmt.Sprintf("controller %d is isolated", k.id), on: []metadata.NodeID{k.id}, isolates: k.c.hostOf(k.id)})
 }
 
 // MakeActive has the active controller hand over to this one, and waits until it has.

@@ -75,7 +75,7 @@ func (c *Cluster) changeFaults(change func()) {
 			wiring.Isolate(string(f.isolates))
 		}
 		for _, l := range f.links {
-			if from, to := string(hostOf(l.from)), string(hostOf(l.to)); f.delay > 0 {
+			if from, to := string(c.hostOf(l.from)), string(c.hostOf(l.to)); f.delay > 0 {
 				wiring.Delay(from, to, f.delay)
 			} else {
 				wiring.Cut(from, to)
@@ -103,13 +103,13 @@ func (c *Cluster) stalled(b *Broker) bool {
 // Cut silences the link between two brokers, controllers or [Clients]. What is sent meanwhile arrives when it is undone.
 func (c *Cluster) Cut(a, b metadata.NodeID) *Fault {
 	c.helper()()
-	return c.injectOn(&Fault{name: fmt.Sprintf("the link between %s and %s is cut", hostOf(a), hostOf(b)), links: []link{{a, b}, {b, a}}})
+	return c.injectOn(&Fault{name: fmt.Sprintf("the link between %s and %s is cut", c.hostOf(a), c.hostOf(b)), links: []link{{a, b}, {b, a}}})
 }
 
 // CutOneWay is Cut for one direction.
 func (c *Cluster) CutOneWay(from, to metadata.NodeID) *Fault {
 	c.helper()()
-	return c.injectOn(&Fault{name: fmt.Sprintf("the link from %s to %s is cut", hostOf(from), hostOf(to)), links: []link{{from, to}}})
+	return c.injectOn(&Fault{name: fmt.Sprintf("the link from %s to %s is cut", c.hostOf(from), c.hostOf(to)), links: []link{{from, to}}})
 }
 
 // Delay adds to the time that bytes take in one direction.
@@ -119,21 +119,21 @@ func (c *Cluster) Delay(from, to metadata.NodeID, delay time.Duration) *Fault {
 		c.must(fmt.Errorf("the delay is %v: use more than 0, or undo the earlier one", delay))
 		return &Fault{c: c}
 	}
-	return c.injectOn(&Fault{name: fmt.Sprintf("the link from %s to %s is delayed by %v", hostOf(from), hostOf(to), delay), links: []link{{from, to}}, delay: delay})
+	return c.injectOn(&Fault{name: fmt.Sprintf("the link from %s to %s is delayed by %v", c.hostOf(from), c.hostOf(to), delay), links: []link{{from, to}}, delay: delay})
 }
 
 func (c *Cluster) injectOn(f *Fault) *Fault {
 	c.helper()()
 	exists := func(id metadata.NodeID) bool {
 		c.helper()()
-		if id >= firstController {
+		if id >= c.firstController && c.find(id) == nil {
 			return c.Controller(id) != nil
 		}
 		return id == Clients || c.Broker(id) != nil
 	}
 	l := f.links[0]
 	if l.from == l.to {
-		c.must(fmt.Errorf("%s has no link to itself: name two nodes", hostOf(l.from)))
+		c.must(fmt.Errorf("%s has no link to itself: name two nodes", c.hostOf(l.from)))
 	} else if exists(l.from) && exists(l.to) {
 		f.on = []metadata.NodeID{l.from, l.to}
 		return c.inject(f)

@@ -13,11 +13,13 @@ import (
 // host is a machine on the simulated network.
 type host string
 
-func hostOf(id metadata.NodeID) host {
+const clientsHost host = "clients"
+
+func (c *Cluster) hostOf(id metadata.NodeID) host {
 	switch {
 	case id == Clients:
-		return "clients"
-	case id >= firstController:
+		return clientsHost
+	case c.isController(id):
 		return host(fmt.Sprint("controller-", id))
 	}
 	return host(fmt.Sprint("broker-", id))
@@ -60,7 +62,7 @@ func (n *network) listen(addr string) (net.Listener, error) {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.ports[addr].Forward(listener, n.Dialer(string(hostOf(Clients))))
+	return n.ports[addr].Forward(listener, n.Dialer(string(clientsHost)))
 }
 
 func (n *network) close() {

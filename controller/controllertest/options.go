@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/metadata"
 )
 
 // Options describes a cluster. The zero value is three controllers and three brokers with Kafka's timeouts.
@@ -18,18 +19,22 @@ type Options struct {
 	Controllers, Brokers int
 	// Racks are dealt out to the brokers in turn.
 	Racks []string
+	// Layout is another cluster's state, as from [metadata.ReadSnapshot], to use instead of Brokers and Racks. This one
+	// starts with its broker ids, racks, topics, replicas, leaders and configs; [Cluster.Omissions] tells the rest.
+	// If a broker has an id from 1001 to 2000, the controllers begin at 2001 or the next thousand that has none.
+	Layout *metadata.Image
 	// LogDirs is how many each broker has. Partition n of a topic goes to directory n modulo LogDirs. The default is 1.
 	LogDirs int
 	// AutoCreateTopics creates a topic when a client asks about it.
 	AutoCreateTopics bool
 
-	// Scripted takes chance out of a run under synctest. Controller 1001 is elected first, and after that
+	// Scripted takes chance out of a run under synctest. The first controller is elected first, and after that
 	// only one that is told to (Node.Campaign, MakeActive). Brokers that would act at once do so in order of id.
 	Scripted bool
 
 	// TCP puts every node on a loopback port, for clients that cannot run under synctest.
 	TCP bool
-	// Port is that of broker 1, and the others follow. The default is any free ones.
+	// Port is that of the first broker, and the others follow. The default is any free ones.
 	Port int
 
 	// Security guards every node's port. Its TLS is also what the nodes dial each other with, so the
@@ -63,8 +68,10 @@ type Options struct {
 
 func (o Options) withDefaults(virtual bool) (Options, error) {
 	switch simulated := o.LogDirs != 0 || o.AutoCreateTopics || o.MaxReplicaLag != 0 || o.GroupJoinDelay != 0 || o.RetentionInterval != 0; {
-	case min(o.Controllers, o.Brokers, o.LogDirs) < 0 || o.Brokers >= firstController:
+	case min(o.Controllers, o.Brokers, o.LogDirs) < 0 || o.Brokers >= usualFirstController:
 		return o, fmt.Errorf("it asks for %d controllers, %d brokers and %d log directories: use 1 to 1000, or 0 for the default", o.Controllers, o.Brokers, o.LogDirs)
+	case o.Layout != nil && (o.Brokers != 0 || len(o.Racks) > 0):
+		return o, errors.New("a Layout brings its own brokers and racks: leave out Brokers and Racks")
 	case o.TCP && virtual:
 		return o, errors.New("TCP is set inside synctest.Test, where a real socket would freeze the clock: use one or the other")
 	case o.Scripted && !virtual:

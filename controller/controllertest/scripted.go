@@ -8,31 +8,31 @@ import (
 	"github.com/gokraft/gokraft/raftlog"
 )
 
-// latency is how long a broker's bytes travel in a scripted cluster. Virtual time stands still while
+// latency is how long the nth broker's bytes travel in a scripted cluster. Virtual time stands still while
 // anything runs, so the least difference puts one broker's act, and its commit, before the next one's.
-func latency(broker metadata.NodeID) time.Duration {
-	return 100*time.Microsecond + time.Duration(broker)*10*time.Nanosecond
+func latency(n int) time.Duration {
+	return 100*time.Microsecond + time.Duration(n)*10*time.Nanosecond
 }
 
 // orderBrokers needs the cluster's lock.
 func (c *Cluster) orderBrokers(wiring *simnet.Wiring) {
-	delay := func(from, to, as metadata.NodeID) {
-		wiring.Delay(string(hostOf(from)), string(hostOf(to)), latency(as))
+	delay := func(from, to metadata.NodeID, n int) {
+		wiring.Delay(string(c.hostOf(from)), string(c.hostOf(to)), latency(n))
 	}
-	for _, b := range c.brokers {
+	for i, b := range c.brokers {
 		for _, k := range c.controllers {
-			delay(b.id, k.id, b.id)
-			delay(k.id, b.id, b.id)
+			delay(b.id, k.id, i+1)
+			delay(k.id, b.id, i+1)
 		}
 		for _, other := range c.brokers {
 			if other != b {
-				delay(b.id, other.id, b.id)
+				delay(b.id, other.id, i+1)
 			}
 		}
 	}
 }
 
-// electFirst has controller 1001 win term 1, once every voter has joined the quorum.
+// electFirst has the first controller win term 1, once every voter has joined the quorum.
 func (c *Cluster) electFirst() error {
 	if len(c.controllers) == 1 { // a sole voter asks nobody
 		return nil
@@ -40,7 +40,7 @@ func (c *Cluster) electFirst() error {
 	if err := c.await("the quorum to be founded", func() string {
 		for _, k := range c.controllers {
 			if k.Node().Status().Role == raftlog.Founding {
-				return string(hostOf(k.id)) + " has yet to join"
+				return string(c.hostOf(k.id)) + " has yet to join"
 			}
 		}
 		return ""

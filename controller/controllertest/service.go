@@ -66,7 +66,7 @@ func (s *service) disconnect() {
 	s.unplug()
 	_ = s.host.Client.Close()
 	_ = s.host.Listener.Close()
-	s.broker.c.network.HangUp(string(hostOf(s.broker.id)))
+	s.broker.c.network.HangUp(string(s.broker.c.hostOf(s.broker.id)))
 }
 
 // Kill cannot stop a goroutine. It takes the network away first, so that nobody hears of the

@@ -63,7 +63,7 @@ type leadership struct {
 }
 
 func (c *Cluster) reaches(a, b metadata.NodeID, within time.Duration) bool {
-	return c.network.Answers(string(hostOf(a)), string(hostOf(b)), within)
+	return c.network.Answers(string(c.hostOf(a)), string(c.hostOf(b)), within)
 }
 
 func (c *Cluster) isCut(a, b metadata.NodeID) bool { return !c.reaches(a, b, math.MaxInt64) }

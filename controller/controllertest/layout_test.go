@@ -1,0 +1,146 @@
+package controllertest_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/controllertest"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// records is another cluster's state, being written.
+type records []metadata.Record
+
+func (r *records) broker(id metadata.NodeID, rack string, fenced bool) {
+	*r = append(*r, &metadata.RegisterBrokerRecord{Broker: id, Rack: metadata.Some(rack), Fenced: fenced})
+}
+
+// topic takes partitions that are whole unless they list an ISR.
+func (r *records) topic(name string, partitions ...metadata.PartitionRecord) {
+	id := metadata.TopicID{1, byte(len(*r))}
+	*r = append(*r, &metadata.TopicRecord{Name: name, ID: id})
+	for i, p := range partitions {
+		if p.TopicID, p.Partition = id, metadata.PartitionID(i); p.ISR.Len() == 0 && p.Leader != metadata.NoLeader {
+			p.ISR = p.Replicas
+		}
+		*r = append(*r, &p)
+	}
+}
+
+func (r *records) config(resource metadata.Resource, name, value string) {
+	*r = append(*r, &metadata.ConfigRecord{Resource: resource, Name: name, Value: metadata.Some(value)})
+}
+
+func (r records) image(t *testing.T) *metadata.Image {
+	builder := metadata.NewBuilder(new(metadata.Image))
+	if err := builder.Apply(metadata.Batch{Records: r}); err != nil {
+		t.Fatal(err)
+	}
+	return builder.Image()
+}
+
+func ledBy(leader metadata.NodeID, replicas ...metadata.NodeID) metadata.PartitionRecord {
+	return metadata.PartitionRecord{Leader: leader, Replicas: metadata.NodesOf(replicas...)}
+}
+
+func TestALayoutIsRebuilt(t *testing.T) {
+	r := records{&metadata.FeatureLevelRecord{Name: metadata.ELRVersion, Level: 1}}
+	r.broker(0, "a", false)
+	r.broker(1001, "b", false)
+	r.broker(1002, "", false)
+	r.broker(2500, "c", false)
+	r.topic("orders", ledBy(1001, 0, 1001, 1002), ledBy(2500, 2500, 0, 1001))
+	r.topic("uneven", ledBy(1002, 1002), ledBy(0, 2500, 1001, 0))
+	r.topic("__consumer_offsets", slices.Repeat([]metadata.PartitionRecord{ledBy(1002, 0, 1002)}, 5)...)
+	r.config(metadata.TopicResource("orders"), "retention.ms", "60000")
+	r.config(metadata.ClusterResource(), "min.insync.replicas", "2")
+	r.config(metadata.BrokerResource(0), "num.io.threads", "4")
+	layout := r.image(t)
+
+	run(t, controllertest.Options{Layout: layout}, func(c rig) {
+		image := c.Image()
+		for want := range layout.Brokers() {
+			if got, ok := image.Broker(want.ID); !ok || !got.Active() || got.Rack != want.Rack {
+				t.Errorf("broker %d is %+v", want.ID, got)
+			}
+		}
+		for want := range layout.Partitions() {
+			if got := c.Partition(want.Topic, want.ID); got.Leader != want.Leader || got.Replicas != want.Replicas || got.ISR.Sorted() != want.ISR.Sorted() || got.Reassigning() {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
+		}
+		for resource := range layout.ConfiguredResources() {
+			if got := image.Configs(resource); !maps.Equal(got, layout.Configs(resource)) {
+				t.Errorf("%v has %v", resource, got)
+			}
+		}
+		if first, added := c.Controllers()[0].ID(), c.AddBroker().ID(); first != 3001 || added != 2501 {
+			t.Errorf("the controllers begin at %d, and a new broker is %d", first, added)
+		}
+		if coordinator := c.Coordinator("billing").ID(); coordinator != 1002 {
+			t.Errorf("the coordinator is %d", coordinator)
+		}
+
+		c.Cut(1001, 3001).Undo()
+		c.Broker(1001).Kill()
+		c.Settle()
+		c.must(c.client().ProduceSync(c.Context(), kgo.StringRecord("placed")).FirstErr())
+		if leader := c.Leader("orders", 0).ID(); leader != 0 {
+			t.Errorf("the leader is %d", leader)
+		}
+	})
+}
+
+func TestWhatALayoutLosesIsSaid(t *testing.T) {
+	r := records{
+		&metadata.FeatureLevelRecord{Name: metadata.MetadataVersion, Level: 33},
+		&metadata.RegisterBrokerRecord{Broker: 1, Directories: metadata.DirectoriesOf(metadata.DirectoryID{1}, metadata.DirectoryID{2})},
+		&metadata.UserScramCredentialRecord{User: "alice", Mechanism: metadata.ScramSHA256},
+		&metadata.AccessControlEntryRecord{ID: metadata.UUID{1}},
+	}
+	r.broker(2, "", true)
+	shrunken, moving := ledBy(1, 1, 2), ledBy(1, 2, 1)
+	shrunken.ISR, moving.Adding, moving.Removing = metadata.NodesOf(1), metadata.NodesOf(2), metadata.NodesOf(1)
+	r.topic("sick", shrunken, moving, ledBy(metadata.NoLeader, 7))
+	r.topic("hollow")
+	r.topic("wide", slices.Repeat([]metadata.PartitionRecord{shrunken}, 12)...)
+	r.config(metadata.TopicResource("sick"), "cleanup.policy", "compact")
+	r.config(metadata.TopicResource("sick"), "remote.storage.enable", "true")
+	r.config(metadata.BrokerResource(1), "ssl.key.password", "hunter2")
+	r.config(metadata.BrokerResource(1), "listener.name.a.ssl.key.password", "hunter2")
+	r.config(metadata.BrokerResource(3000), "num.io.threads", "4")
+	r.config(metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: "billing"}, "consumer.session.timeout.ms", "50000")
+
+	run(t, controllertest.Options{Layout: r.image(t), Scripted: true}, func(c rig) {
+		said := strings.Join(c.Omissions(), "\n")
+		wantText(t, said, "metadata.version is 30, not 33", "shutting down are running: 2", "not kept for brokers: 1", "without a rack: 7",
+			"being added: sick-2", "taken back: sick-1", "with no ELR: sick-0; sick-2; wide-0", "wide-7; and 4 more",
+			`applies: "cleanup.policy"`, `"remote.storage.enable"`, `secrets are left out: "ssl.key.password"`, `"listener.name.a.ssl.key.password"`,
+			`unregistered brokers are left out: "num.io.threads"`, `"consumer.session.timeout.ms"`, "left out: hollow", "ACLs (1); SCRAM credentials (1)")
+		if configured := slices.Collect(c.Image().ConfiguredResources()); len(configured) > 0 || strings.Contains(said, "hunter2") {
+			t.Errorf("%v have configs, and it says:\n%s", configured, said)
+		}
+		if moved, offline := c.Partition("sick", 1), c.Partition("sick", 2); moved.Replicas != metadata.NodesOf(1) || offline.Leader != 7 {
+			t.Errorf("the partitions are %+v and %+v", moved, offline)
+		}
+		if level := c.Image().Feature(metadata.ELRVersion); level != 0 {
+			t.Error("the ELR was off, and is on")
+		}
+	})
+}
+
+func TestALayoutMustStandAlone(t *testing.T) {
+	for want, options := range map[string]controllertest.Options{
+		"has no broker":     {Layout: new(metadata.Image)},
+		"leave out Brokers": {Layout: new(metadata.Image), Brokers: 3},
+	} {
+		if _, err := controllertest.Start(options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got the error %v, want %q", err, want)
+		}
+	}
+}
