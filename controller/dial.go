@@ -44,6 +44,7 @@ type ClientConfig struct {
 // of the others. Dial connects to nothing yet, so it succeeds even while the quorum is down.
 //
 // Until a controller has accepted the client, a call fails at once if all refuse its certificate, login or rights.
+// If the client is refused the log it stops following it, so dial again once that is put right.
 func Dial(addrs ...string) (*Client, error) { return DialWith(ClientConfig{}, addrs...) }
 
 // DialWith is [Dial] with options.
