@@ -202,3 +202,30 @@ func TestAVoterRemovedInItsAbsenceFindsOutUnderALeaderThatItNeverKnew(t *testing
 		q.Must(q.Nodes[3].Ready(q.For(time.Minute)))
 	})
 }
+
+func TestADeadProcessIsReplacedAtOnceAndASilentOneAfterTheTimeout(t *testing.T) {
+	for _, size := range []metadata.NodeID{3, 5} {
+		quorumtest.Run(t, size, func(q *quorum) {
+			q.StartAll()
+			client := q.Dial("admin")
+			failover := func(fail func(metadata.NodeID)) time.Duration {
+				writeSomething(q)
+				old, began := q.Active(), time.Now()
+				fail(old)
+				q.Within(time.Minute, "a successor", func() bool { return q.Active() != old })
+				_, err := client.Latest(q.Ctx)
+				q.Must(err)
+				return time.Since(began)
+			}
+			for range 10 {
+				if took := failover(func(id metadata.NodeID) { q.Kill(id) }); took > 200*time.Millisecond {
+					q.Errorf("after a crash it took %v", took)
+				}
+				q.StartAll()
+			}
+			if took := failover(func(id metadata.NodeID) { q.Net.Isolate(quorumtest.Host(id), true) }); took < 900*time.Millisecond {
+				q.Errorf("after silence it took only %v", took)
+			}
+		})
+	}
+}

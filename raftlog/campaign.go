@@ -48,10 +48,8 @@ func (l *Log) Campaign(ctx context.Context) ([]Vote, error) {
 	}
 
 	// Raft has no call for this, but a follower stands at once when a leader hands over to it.
-	// A heartbeat in nobody's name first makes a follower of a node that has timed out.
-	nobody := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}
-	m.transport.ask(&raft.AppendEntriesRequest{RPCHeader: nobody, Term: term}, nil)
-	m.transport.ask(&raft.TimeoutNowRequest{RPCHeader: nobody}, nil)
+	m.forgetLeader(term) // that makes a follower of a node that has timed out
+	m.transport.ask(&raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}, nil)
 
 	ctx, cancel := context.WithTimeoutCause(ctx, l.config.Tuning.RequestTimeout, fmt.Errorf("%w: the votes that were promised did not come", ErrNotLeader))
 	defer cancel()

@@ -78,7 +78,8 @@ type Config struct {
 // Tuning holds the settings that few need to change. Zero selects the default.
 type Tuning struct {
 	// ElectionTimeout is how long a voter goes without a leader before it stands for election.
-	// A failover takes about twice as long. The default is 1 s; a busy machine needs at least 500 ms.
+	// A failover takes about twice as long, unless the leader's port refuses connections: then it begins at once.
+	// The default is 1 s; a busy machine needs at least 500 ms.
 	ElectionTimeout time.Duration
 	// LeaseTimeout is how long a leader goes without hearing from a majority before it steps
 	// down. The default is half of ElectionTimeout.

@@ -40,6 +40,7 @@ type Log struct {
 	probeNow     chan struct{}
 	snapshotDue  chan struct{}
 	snapshotTurn chan struct{}
+	hungUp       chan struct{}
 	memberTurn   chan struct{}
 	invited      chan founding
 
@@ -65,7 +66,7 @@ func open(config Config, state StateMachine) (*Log, error) {
 	l := &Log{
 		config: config, peers: newPeers(config.Voters), released: make(chan struct{}), changed: make(chan struct{}),
 		probeNow: make(chan struct{}, 1), snapshotDue: make(chan struct{}, 1),
-		snapshotTurn: make(chan struct{}, 1), memberTurn: make(chan struct{}, 1), invited: make(chan founding, 1),
+		snapshotTurn: make(chan struct{}, 1), memberTurn: make(chan struct{}, 1), invited: make(chan founding, 1), hungUp: make(chan struct{}, 1),
 	}
 	l.running, l.cancel = context.WithCancelCause(context.Background())
 	l.machine, l.network = &machine{log: l, inner: state}, newNetwork(l)

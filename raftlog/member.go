@@ -48,6 +48,9 @@ func (l *Log) startRaft(founded founding, campaign bool) error {
 	l.tasks.Go(func() { l.compactWhenDue(r) })
 	l.tasks.Go(l.leadWhenElected)
 	l.tasks.Go(l.noticeRemoval)
+	if !l.config.Tuning.ManualElections {
+		l.tasks.Go(func() { l.replaceDeadLeader(m) })
+	}
 	if campaign || len(voters(r)) == 1 {
 		return campaignNow(r)
 	}

@@ -109,6 +109,7 @@ func (l *Log) greet(c net.Conn, refusal error) {
 	if writePreamble(c, reply) == nil && greeting.To != "" && c.SetDeadline(time.Time{}) == nil {
 		l.peers.learn(greeting.From, greeting.Addr)
 		m.transport.stream.serve(c)
+		nudge(l.hungUp)
 	}
 }
 
