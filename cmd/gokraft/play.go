@@ -103,7 +103,7 @@ func playFile(cmd *cobra.Command, show *lesson.Show, name string, update bool) (
 	case update:
 		return title, updateLesson(name, content, script.Updated(outputs))
 	case !script.Expects():
-		fmt.Fprintf(cmd.ErrOrStderr(), "%s expects no output, so nothing was compared: --update writes this into it.\n", output.Escape(name))
+		fmt.Fprintln(cmd.ErrOrStderr(), "The lesson expects no output, so nothing was compared. --update writes the output into its file.")
 		return title, nil
 	}
 	return title, script.Compare(name, outputs)
