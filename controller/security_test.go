@@ -223,13 +223,13 @@ func TestScramCredentials(t *testing.T) {
 		return err
 	}
 	afterRestartFromSnapshot(t, func(d *driver) {
-		d.must(alter(d, nil, user, upsertion{Name: "gone", Mechanism: 2, Iterations: 16384}))
+		d.must(alter(d, nil, user, upsertion{Name: "gone", Mechanism: 2, Iterations: 16384, SaltedPassword: salted}))
 		d.must(alter(d, []deletion{{Name: "gone", Mechanism: 2}}))
 		d.wantError(alter(d, []deletion{{Name: "user", Mechanism: 2}}), kerr.ResourceNotFound)
 		d.wantError(alter(d, []deletion{{Name: "user", Mechanism: 1}}, upsertion{Name: "user", Mechanism: 2, Iterations: 4096}), kerr.DuplicateResource)
-		d.wantError(alter(d, nil, upsertion{Mechanism: 1, Iterations: 4096}), kerr.UnacceptableCredential)
+		d.wantError(alter(d, nil, upsertion{Mechanism: 1, Iterations: 4096, SaltedPassword: salted}), kerr.UnacceptableCredential)
 		d.wantError(alter(d, nil, upsertion{Name: "x", Mechanism: 3, Iterations: 4096}), kerr.UnsupportedSaslMechanism)
-		d.wantError(alter(d, nil, upsertion{Name: "x", Mechanism: 1, Iterations: 4095}), kerr.UnacceptableCredential)
+		d.wantError(alter(d, nil, upsertion{Name: "x", Mechanism: 1, Iterations: 4095, SaltedPassword: salted}), kerr.UnacceptableCredential)
 	}, func(d *driver) {
 		stored, _ := d.image().ScramCredential("user", metadata.ScramSHA256)
 		if keys := base64.StdEncoding.EncodeToString(stored.StoredKey) + " " + base64.StdEncoding.EncodeToString(stored.ServerKey); keys !=

@@ -270,3 +270,13 @@ func TestASnapshotOfLargeRecordsStaysWithinTheBatchLimit(t *testing.T) {
 		t.Errorf("the rebuilt image differs: %v", err)
 	}
 }
+
+func TestDirectoriesThatAChangeLeavesOutStay(t *testing.T) {
+	unassigned := metadata.DirectoriesOf(slices.Repeat([]metadata.DirectoryID{metadata.UnassignedDirectory()}, 3)...)
+	image := apply(t, new(metadata.Image), append(newTopic("t", topicID(1), 1),
+		&metadata.PartitionChangeRecord{TopicID: topicID(1), Directories: metadata.Some(unassigned)},
+		&metadata.PartitionChangeRecord{TopicID: topicID(1), Replicas: metadata.Some(metadata.NodesOf(3, 2, 1))})...)
+	if p, _ := image.Partition("t", 0); p.Directories != unassigned {
+		t.Errorf("the directories are %v", p.Directories)
+	}
+}

@@ -96,7 +96,7 @@ func (p Partition) ChangeTo(next Partition) PartitionChangeRecord {
 		change.Leader = Some(next.Leader)
 	}
 	if change.Replicas.Set {
-		change.Directories = Some(next.Directories) // Kafka expects the parallel lists together
+		change.Directories = Some(next.Directories)
 	}
 	return change
 }
@@ -119,8 +119,9 @@ func (p *Partition) apply(change *PartitionChangeRecord) {
 	p.LastKnownELR = change.LastKnownELR.Or(p.LastKnownELR)
 	p.Adding = change.Adding.Or(p.Adding)
 	p.Removing = change.Removing.Or(p.Removing)
-	if change.Replicas.Set {
-		p.Replicas, p.Directories = change.Replicas.Value, Directories{}
+	// Kafka leaves the directories out if their list stays the same. A log older than they has none at all.
+	if p.Replicas = change.Replicas.Or(p.Replicas); p.Replicas.Len() != p.Directories.Len() {
+		p.Directories = Directories{}
 	}
 	p.Directories = change.Directories.Or(p.Directories)
 }

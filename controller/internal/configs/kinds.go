@@ -57,7 +57,11 @@ func gzipLevel() Kind {
 
 func doubleIn(least, most float64) Kind {
 	return Kind{kmsg.ConfigTypeDouble, func(value string) error {
-		if n, err := strconv.ParseFloat(value, 64); err != nil || math.IsNaN(n) || n < least || n > most {
+		if last := len(value) - 1; last > 0 && strings.ContainsAny(value[last:], "dDfF") { // Java reads its literals' suffixes
+			value = value[:last]
+		}
+		// Go reads 0_1, and Java does not.
+		if n, err := strconv.ParseFloat(value, 64); err != nil || strings.Contains(value, "_") || math.IsNaN(n) || n < least || n > most {
 			return fmt.Errorf("use a number from %g to %g", least, most)
 		}
 		return nil

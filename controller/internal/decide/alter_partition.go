@@ -12,6 +12,9 @@ import (
 
 // alterPartitions takes the leaders' proposals for their ISRs.
 func (d *draft) alterPartitions(req *kmsg.AlterPartitionRequest) (*kmsg.AlterPartitionResponse, error) {
+	if len(req.Topics) == 0 { // Kafka does not look at who asks for nothing
+		return kmsg.NewPtrAlterPartitionResponse(), nil
+	}
 	sender, err := d.sender(req.BrokerID, req.BrokerEpoch)
 	if err != nil {
 		return nil, err

@@ -40,9 +40,12 @@ func (d *draft) alterCredentials(req *kmsg.AlterUserSCRAMCredentialsRequest) *km
 			continue
 		}
 		delete(unanswered, change.user)
-		err := fault.New(kerr.DuplicateResource, "user %q is named twice: change one credential of a user per request", change.user)
-		if !twice {
-			err = d.alterCredential(change)
+		record, err := d.credentialRecord(change)
+		if err == nil && twice {
+			err = fault.New(kerr.DuplicateResource, "user %q is named twice: change one credential of a user per request", change.user)
+		}
+		if err == nil {
+			d.add(record)
 		}
 		result := kmsg.AlterUserSCRAMCredentialsResponseResult{User: change.user}
 		result.ErrorCode, result.ErrorMessage = fault.Fields(err)
@@ -51,21 +54,22 @@ func (d *draft) alterCredentials(req *kmsg.AlterUserSCRAMCredentialsRequest) *km
 	return resp
 }
 
-func (d *draft) alterCredential(c credentialChange) error {
+func (d *draft) credentialRecord(c credentialChange) (metadata.Record, error) {
 	newHash := map[metadata.ScramMechanism]func() hash.Hash{metadata.ScramSHA256: sha256.New, metadata.ScramSHA512: sha512.New}[c.mechanism]
 	_, exists := d.Image.ScramCredential(c.user, c.mechanism)
 	switch {
 	case c.user == "" || len(c.user) > math.MaxInt16:
-		return fault.New(kerr.UnacceptableCredential, "a user's name must be 1 to %d bytes long", math.MaxInt16)
+		return nil, fault.New(kerr.UnacceptableCredential, "a user's name must be 1 to %d bytes long", math.MaxInt16)
 	case newHash == nil:
-		return fault.New(kerr.UnsupportedSaslMechanism, "mechanism %d is unknown: use 1 (SCRAM-SHA-256) or 2 (SCRAM-SHA-512)", c.mechanism)
+		return nil, fault.New(kerr.UnsupportedSaslMechanism, "mechanism %d is unknown: use 1 (SCRAM-SHA-256) or 2 (SCRAM-SHA-512)", c.mechanism)
 	case c.upsertion == nil && !exists:
-		return fault.New(kerr.ResourceNotFound, "user %q has no credential for that mechanism", c.user)
+		return nil, fault.New(kerr.ResourceNotFound, "user %q has no credential for that mechanism", c.user)
 	case c.upsertion == nil:
-		d.add(&metadata.RemoveUserScramCredentialRecord{User: c.user, Mechanism: c.mechanism})
-		return nil
+		return &metadata.RemoveUserScramCredentialRecord{User: c.user, Mechanism: c.mechanism}, nil
 	case c.upsertion.Iterations < minIterations || c.upsertion.Iterations > maxIterations:
-		return fault.New(kerr.UnacceptableCredential, "%d iterations: use %d to %d", c.upsertion.Iterations, minIterations, maxIterations)
+		return nil, fault.New(kerr.UnacceptableCredential, "%d iterations: use %d to %d", c.upsertion.Iterations, minIterations, maxIterations)
+	case len(c.upsertion.SaltedPassword) == 0:
+		return nil, fault.New(kerr.UnacceptableCredential, "the salted password is empty: derive it from the password, the salt and the iterations")
 	}
 	// The two keys of RFC 5802. They can check a login, but unlike the salted password cannot make one.
 	key := func(label string) []byte {
@@ -75,9 +79,8 @@ func (d *draft) alterCredential(c credentialChange) error {
 	}
 	stored := newHash()
 	stored.Write(key("Client Key"))
-	d.add(&metadata.UserScramCredentialRecord{
+	return &metadata.UserScramCredentialRecord{
 		User: c.user, Mechanism: c.mechanism, Salt: c.upsertion.Salt, Iterations: c.upsertion.Iterations,
 		StoredKey: stored.Sum(nil), ServerKey: key("Server Key"),
-	})
-	return nil
+	}, nil
 }

@@ -41,8 +41,10 @@ func (d *draft) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsR
 			result.Topic = &ref.name.Value
 		}
 		topic, err := d.topicToDelete(ref, named)
-		if err == nil {
+		if topic.Name() != "" {
 			result.Topic, result.TopicID = new(topic.Name()), topic.ID()
+		}
+		if err == nil {
 			names = append(names, strconv.Quote(topic.Name()))
 			d.add(&metadata.RemoveTopicRecord{ID: topic.ID()})
 		}
@@ -65,9 +67,10 @@ func (d *draft) topicToDelete(ref topicRef, named map[topicRef]bool) (topic meta
 	default:
 		topic, err = d.topicByID(ref.id)
 	}
-	_, byName := named[topicRef{name: metadata.Some(topic.Name())}]
+	// As in Kafka, a name that is refused for being there twice does not stand in the way of the id.
+	nameTwice, byName := named[topicRef{name: metadata.Some(topic.Name())}]
 	_, byID := named[topicRef{id: topic.ID()}]
-	if err == nil && byName && byID {
+	if err == nil && byName && !nameTwice && byID {
 		err = fault.New(kerr.InvalidRequest, "%q is in the request both by name and by id", topic.Name())
 	}
 	return topic, err

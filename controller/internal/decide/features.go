@@ -2,7 +2,9 @@ package decide
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -89,6 +91,8 @@ func (d *draft) checkFeatureUpdate(name string, level metadata.FeatureLevel, dir
 	switch current := d.Image.Feature(name); {
 	case direction < upgrade || direction > unsafeDowngrade:
 		return fmt.Errorf("upgrade type %d is unknown", direction)
+	case !slices.ContainsFunc(features.Supported(), func(f metadata.FeatureRange) bool { return f.Name == name }):
+		return errors.New("there is no such feature")
 	case !features.Allows(features.Supported(), name, level):
 		return fmt.Errorf("controller %d does not support that", d.Settings.NodeID)
 	case level < current && direction == upgrade:

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -56,7 +57,9 @@ func (d *draft) registerBroker(req *kmsg.BrokerRegistrationRequest) (*kmsg.Broke
 
 func registrationOf(req *kmsg.BrokerRegistrationRequest) *metadata.RegisterBrokerRecord {
 	record := &metadata.RegisterBrokerRecord{Broker: req.BrokerID, Incarnation: req.IncarnationID, Directories: directoriesOf(req.LogDirs)}
+	// As in Kafka, the last of a name counts.
 	for _, l := range req.Listeners {
+		record.Endpoints = slices.DeleteFunc(record.Endpoints, func(e metadata.Endpoint) bool { return e.Listener == l.Name })
 		record.Endpoints = append(record.Endpoints, metadata.Endpoint{
 			Listener: l.Name, Host: l.Host, Port: l.Port, Protocol: metadata.SecurityProtocol(l.SecurityProtocol),
 		})
@@ -142,6 +145,9 @@ func (d *draft) checkFeatures(r *metadata.RegisterBrokerRecord) error {
 		if !features.Allows(r.Features, name, level) {
 			return unsupported(name)
 		}
+	}
+	if !features.Allows(r.Features, metadata.KRaftVersion, d.Image.Feature(metadata.KRaftVersion)) {
+		return unsupported(metadata.KRaftVersion)
 	}
 	return nil
 }
