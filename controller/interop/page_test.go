@@ -17,8 +17,7 @@ import (
 
 func TestThePage(t *testing.T) {
 	need(t, "chromium")
-	gokraft := filepath.Join(t.TempDir(), "gokraft")
-	execute(t, exec.CommandContext(t.Context(), "go", "build", "-C", "../..", "-o", gokraft, "./cmd/gokraft")).says()
+	gokraft := string(command(t))
 	recorded := func(t *testing.T, lesson string) browser {
 		page := filepath.Join(t.TempDir(), "lesson.html")
 		execute(t, exec.CommandContext(bounded(t), gokraft, "play", lesson, "--html", page)).says().lacks("PASS")

@@ -13,7 +13,9 @@ import (
 
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/controllertest"
+	"github.com/gokraft/gokraft/controller/interop/internal/gokraft"
 	"github.com/gokraft/gokraft/controller/interop/internal/kafka"
+	"github.com/gokraft/gokraft/controller/interop/internal/process"
 )
 
 // patience bounds whatever another program does.
@@ -120,4 +122,50 @@ func (p printed) lacks(text string) {
 	if strings.Contains(p.text, text) {
 		p.t.Errorf("%v: %q is in:\n%s", p.cmd.Args, text, p.text)
 	}
+}
+
+func freeAddr(t *testing.T) string {
+	t.Helper()
+	addr, err := process.FreeAddr(t.Context())
+	must(t, err)
+	return addr
+}
+
+// eventually waits until check returns no error.
+func eventually(t *testing.T, what string, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %v until %s: %v", patience, what, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// server is a process that may be started again, and is then the latest run.
+type server interface {
+	Kill()
+	Tail(lines int) string
+}
+
+// killAtEnd shows a server's last words if the test has failed.
+func killAtEnd(t *testing.T, name string, s server) {
+	const lastWords = 15
+	t.Cleanup(func() {
+		if s.Kill(); t.Failed() {
+			t.Logf("%s printed:\n%s", name, s.Tail(lastWords))
+		}
+	})
+}
+
+func command(t *testing.T) gokraft.Program {
+	t.Helper()
+	program, err := gokraft.Build(t.Context(), t.TempDir())
+	must(t, err)
+	return program
 }

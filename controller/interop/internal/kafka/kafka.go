@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gokraft/gokraft/controller/interop/internal/process"
 )
 
 //go:embed pom.xml
@@ -50,6 +52,7 @@ func Fetch(ctx context.Context) (Jars, error) {
 func (j Jars) Java(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "java", args...)
 	cmd.Env = append(os.Environ(), "CLASSPATH="+string(j))
+	process.Tether(cmd)
 	return cmd
 }
 
@@ -71,5 +74,9 @@ func (j Jars) Tool(ctx context.Context, script string, args ...string) *exec.Cmd
 		"kafka-storage":             "kafka.tools.StorageTool",
 		"kafka-topics":              tools + "TopicCommand",
 	}[script]
-	return j.Java(ctx, append([]string{"-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", class}, args...)...)
+	return j.Java(ctx, slices.Concat(smallJVM(), []string{class}, args)...)
+}
+
+func smallJVM() []string {
+	return []string{"-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"}
 }

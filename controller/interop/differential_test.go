@@ -1,0 +1,165 @@
+package interop
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/controller/interop/internal/draw"
+	"github.com/gokraft/gokraft/controller/interop/internal/kafka"
+	"github.com/gokraft/gokraft/metadata"
+)
+
+const (
+	stepsPerSeed = 2000
+	// failoverOdds is short since, with no session timing out, only a failover lets a broker restart.
+	failoverOdds = 40
+)
+
+// TestDifferential sends the same random requests to Kafka's controller and to ours.
+// GOKRAFT_SEEDS=10-50 chooses the seeds, and -v lists what was reached.
+func TestDifferential(t *testing.T) {
+	t.Parallel()
+	jars(t)
+	var first, last uint64
+	if _, err := fmt.Sscanf(cmp.Or(os.Getenv("GOKRAFT_SEEDS"), "1-2"), "%d-%d", &first, &last); err != nil || last < first {
+		t.Fatal("GOKRAFT_SEEDS is no range: write it like 10-50, or 7-7 for one seed")
+	}
+	tally := map[string]int{}
+	for seed := first; seed <= last; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			p := pair{t: t, ours: ourController(t, never), tally: tally}
+			p.server, p.kafka = kafkaController(t, nil, "--release-version", "4.3-IV0")
+			p.wantSameState("at the start")
+			for step := range uint64(stepsPerSeed) {
+				p.step(seed, step)
+			}
+		})
+	}
+	for _, outcome := range slices.Sorted(maps.Keys(tally)) {
+		t.Logf("%7d %s", tally[outcome], outcome)
+	}
+}
+
+// pair keeps two controllers in the same state.
+type pair struct {
+	t           *testing.T
+	server      *kafka.Server
+	kafka, ours *side
+	tally       map[string]int
+	staleELRs   staleELRs
+	// examined is how much of the server's output has been searched for internal errors.
+	examined int
+}
+
+func (p *pair) step(seed, step uint64) {
+	when := fmt.Sprint("step ", step)
+	if rand.New(rand.NewPCG(step, seed)).IntN(failoverOdds) == 0 {
+		p.failOver(when)
+	}
+	drawFor := func(s *side) kmsg.Request {
+		return draw.Request(rand.New(rand.NewPCG(seed, step)), s.image, clusterID)
+	}
+	if name := deliberate(p.ours.image, drawFor(p.ours)); name != "" {
+		p.tally["left out: "+name]++
+		return
+	}
+	p.compare(when, drawFor)
+	if id, ok := forgottenOffset(p.kafka.image, p.kafka.fresh); ok {
+		p.compare("after "+when, func(s *side) kmsg.Request {
+			b, _ := s.image.Broker(id)
+			return &kmsg.BrokerHeartbeatRequest{BrokerID: id, BrokerEpoch: int64(b.Epoch), CurrentMetadataOffset: int64(s.image.NextOffset() - 1)}
+		})
+	}
+}
+
+func (p *pair) failOver(when string) {
+	p.kafka.failOver()
+	p.ours.failOver()
+	p.tally["failovers"]++
+	p.wantSameState(when + ", a failover")
+}
+
+func (p *pair) compare(when string, requestFor func(*side) kmsg.Request) {
+	before, request := p.kafka.image, requestFor(p.ours)
+	when += ", " + requestText(request)
+	kafkas := p.kafka.ask(requestFor(p.kafka))
+	for failure := range wire.Failures(kafkas) {
+		if failure.Err == kerr.UnknownServerError {
+			p.getOverInternalError(when)
+			return
+		}
+	}
+	ours := p.ours.ask(request)
+	p.count(request, ours)
+	if found := differences(p.kafka.answer(kafkas), p.ours.answer(ours)); found != "" {
+		p.t.Errorf("%s: the answers differ:\n%s", when, found)
+	}
+	if p.staleELRs.note(before, p.kafka.fresh); p.staleELRs.mislead(request) && p.dropTopicsThatDiffer() {
+		p.tally["excused: A crash or unregistration after the ELRs were emptied"]++
+	}
+	p.wantSameState(when)
+}
+
+// getOverInternalError follows a request that has no outcome to compare. Kafka may have resigned
+// over it, or done a part of it.
+func (p *pair) getOverInternalError(when string) {
+	p.kafka.failOver()
+	p.ours.failOver()
+	output := p.server.Output()
+	name := knownInternalError(output[p.examined:])
+	if name == "" {
+		p.t.Fatalf("%s: Kafka fails with an internal error that is not listed", when)
+	}
+	p.tally["excused: "+name]++
+	p.examined = len(output)
+	p.dropTopicsThatDiffer()
+	p.wantSameState(when)
+}
+
+func (p *pair) count(request kmsg.Request, response kmsg.Response) {
+	p.tally["requests compared"]++
+	if len(p.ours.fresh) > 0 {
+		p.tally[wire.Name(request)+" wrote"]++
+	}
+	for failure := range wire.Failures(response) {
+		p.tally[wire.Name(request)+" "+failure.Err.Message]++
+	}
+}
+
+func (p *pair) wantSameState(when string) {
+	found := differences(p.kafka.state(), p.ours.state())
+	if found == "" {
+		return
+	}
+	for _, record := range p.kafka.fresh {
+		found += fmt.Sprintln("Kafka wrote", metadata.RecordText(record))
+	}
+	for _, record := range p.ours.fresh {
+		found += fmt.Sprintln("we wrote", metadata.RecordText(record))
+	}
+	p.t.Fatalf("%s: the images differ:\n%s", when, found)
+}
+
+// dropTopicsThatDiffer brings the two back into step, if their partitions are all that differs.
+func (p *pair) dropTopicsThatDiffer() (dropped bool) {
+	found := differences(p.kafka.state(), p.ours.state())
+	for topic := range p.ours.image.Topics() {
+		if strings.Contains(found, " "+topic.Name()+" PartitionRecord") {
+			kafkas, ours := p.kafka.fresh, p.ours.fresh
+			p.kafka.deleteTopic(topic.Name())
+			p.ours.deleteTopic(topic.Name())
+			p.kafka.fresh, p.ours.fresh, dropped = kafkas, ours, true
+		}
+	}
+	return dropped
+}

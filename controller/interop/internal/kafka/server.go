@@ -1,0 +1,72 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/gokraft/gokraft/controller/interop/internal/process"
+)
+
+// Server is a broker or a controller of Kafka's. It can be started again once it has stopped.
+type Server struct {
+	Jars Jars
+	// Dir holds its settings, its data and what it prints.
+	Dir      string
+	Settings Settings
+	// JVM is the options of the virtual machine. The default is a small heap and a quick start.
+	JVM []string
+	// Process is the latest run.
+	*process.Process
+}
+
+// DataDir is the server's log.dirs.
+func (s *Server) DataDir() string { return filepath.Join(s.Dir, "data") }
+
+// MetadataDir holds the server's copy of the metadata log, and its checkpoints.
+func (s *Server) MetadataDir() string { return filepath.Join(s.DataDir(), "__cluster_metadata-0") }
+
+// Format runs kafka-storage, with any further flags.
+func (s *Server) Format(ctx context.Context, clusterID string, flags ...string) error {
+	settings, err := s.write("server.properties", s.Settings.With(Settings{"log.dirs": s.DataDir()}))
+	if err != nil {
+		return err
+	}
+	format := s.Jars.Tool(ctx, "kafka-storage", append([]string{"format", "--cluster-id", clusterID, "--config", settings}, flags...)...)
+	if output, err := format.CombinedOutput(); err != nil {
+		return fmt.Errorf("formatting %s: %w\n%s", s.Dir, err, output)
+	}
+	return nil
+}
+
+// Start does not wait for the server to be ready. The end of ctx kills it.
+func (s *Server) Start(ctx context.Context) error {
+	settings, err := s.write("server.properties", s.Settings.With(Settings{"log.dirs": s.DataDir()}))
+	if err != nil {
+		return err
+	}
+	logging, err := s.write("log4j2.properties", Settings{
+		"appender.out.type": "Console", "appender.out.name": "out",
+		"appender.out.layout.type": "PatternLayout", "appender.out.layout.pattern": "%d{HH:mm:ss.SSS} %p %c %m%n",
+		"rootLogger.level": "INFO", "rootLogger.appenderRef.out.ref": "out",
+	})
+	if err != nil {
+		return err
+	}
+	jvm := s.JVM
+	if jvm == nil {
+		jvm = smallJVM()
+	}
+	java := s.Jars.Java(ctx, slices.Concat(jvm, []string{"-Dlog4j2.configurationFile=" + logging, "kafka.Kafka", settings})...)
+	run, err := process.Start(java, filepath.Join(s.Dir, "output"))
+	if err == nil {
+		s.Process = run
+	}
+	return err
+}
+
+func (s *Server) write(name string, settings Settings) (path string, _ error) {
+	path = filepath.Join(s.Dir, name)
+	return path, settings.Write(path)
+}
