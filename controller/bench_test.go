@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -25,14 +26,18 @@ func largeSize() int {
 // populate creates the partitions through the real decisions, at replication factor 3.
 // The bench keeps no second image, as the active controller keeps none.
 func populate(b *testing.B, brokers metadata.NodeID, partitions int) (*bench, *driver) {
+	return populateWith(b, brokers, partitions, partitionsPerTopic)
+}
+
+func populateWith(b *testing.B, brokers metadata.NodeID, partitions, perTopic int) (*bench, *driver) {
 	subject := newBench(b)
 	subject.follower = nil
 	d := drive(b, subject)
 	for id := range brokers {
 		d.start(id)
 	}
-	for i := range partitions / partitionsPerTopic {
-		d.must(d.create(kmsg.CreateTopicsRequestTopic{Topic: fmt.Sprintf("topic-%06d", i), NumPartitions: partitionsPerTopic, ReplicationFactor: 3}))
+	for i := range partitions / perTopic {
+		d.must(d.create(kmsg.CreateTopicsRequestTopic{Topic: fmt.Sprintf("topic-%06d", i), NumPartitions: int32(perTopic), ReplicationFactor: 3}))
 	}
 	return subject, d
 }
@@ -134,5 +139,33 @@ func BenchmarkLeaderLookup(b *testing.B) {
 		if _, ok := image.Leader("topic-000123", 45); !ok {
 			b.Fatal("no leader")
 		}
+	}
+}
+
+// BenchmarkGrowth creates a cluster and fences one broker, at one size and at ten times that.
+func BenchmarkGrowth(b *testing.B) {
+	for _, shape := range []struct {
+		name     string
+		brokers  metadata.NodeID
+		perTopic int
+	}{{"large topics", 6, 2000}, {"small topics", 6, 2}, {"1000 brokers", 1000, partitionsPerTopic}} {
+		b.Run(shape.name, func(b *testing.B) {
+			cost := func(partitions int) (seconds, heap float64) {
+				before, began := liveHeap(), time.Now()
+				subject, d := populateWith(b, shape.brokers, partitions, shape.perTopic)
+				d.fence(0)
+				defer runtime.KeepAlive(subject)
+				return time.Since(began).Seconds(), liveHeap() - before
+			}
+			for b.Loop() {
+				smallTime, smallHeap := cost(largeSize() / 5)
+				largeTime, largeHeap := cost(largeSize() * 2)
+				b.ReportMetric(largeTime/smallTime, "×time")
+				b.ReportMetric(largeHeap/smallHeap, "×heap")
+				b.ReportMetric(largeTime, "s")
+				b.ReportMetric(largeHeap/1e6, "MB")
+			}
+			b.ReportMetric(0, "ns/op")
+		})
 	}
 }

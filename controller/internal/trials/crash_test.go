@@ -72,7 +72,7 @@ type processes struct {
 	running   [3]*exec.Cmd
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -50,14 +50,14 @@ func peak(samples []usage) (most usage) {
 }
 
 type soaker struct {
-	*testing.T
+	testing.TB
 	root  string
 	nodes []*controller.Node
 	addrs []string
 }
 
-func newSoaker(t *testing.T) *soaker {
-	s := &soaker{T: t, root: t.TempDir()}
+func newSoaker(t testing.TB) *soaker {
+	s := &soaker{TB: t, root: t.TempDir()}
 	var listeners []net.Listener
 	voters := map[metadata.NodeID]string{}
 	for id := range metadata.NodeID(3) {
@@ -90,13 +90,13 @@ func (s *soaker) round(active metadata.NodeID) {
 		}
 	}
 	client, err := controller.Dial(s.addrs...)
-	must(s.T, err)
+	must(s.TB, err)
 	defer client.Close()
 	surely(nil, func() error { return client.HandOver(ctx, active) })
 	var agents []*broker.Agent
 	for id := range metadata.NodeID(3) {
 		agent, err := broker.Start(ctx, client, broker.Config{ID: 100 + id, Addr: "broker:9092"})
-		must(s.T, err)
+		must(s.TB, err)
 		agents = append(agents, agent)
 	}
 	eachTopic := func(done error, do func(name string) error) {
@@ -111,7 +111,7 @@ func (s *soaker) round(active metadata.NodeID) {
 		return err
 	})
 	for id, agent := range agents {
-		must(s.T, agent.Kill())
+		must(s.TB, agent.Kill())
 		surely(kerr.BrokerIDNotRegistered, func() error { return client.UnregisterBroker(ctx, metadata.NodeID(100+id)) })
 	}
 	eachTopic(kerr.UnknownTopicOrPartition, func(name string) error { return client.DeleteTopic(ctx, name) })
