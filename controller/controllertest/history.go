@@ -147,7 +147,11 @@ func (h *history) noteLoss(loss audit.Loss) {
 	if len(records) > shownItems {
 		shown = append(shown, fmt.Sprintf("and so on up to %d", records[len(records)-1].Offset))
 	}
-	text := fmt.Sprintf("%s has lost %d acknowledged records, which leader %d lacks: %s", p.Name(), len(records), p.Leader, strings.Join(shown, ", "))
+	noun := "records"
+	if len(records) == 1 {
+		noun = "record"
+	}
+	text := fmt.Sprintf("%s has lost %d acknowledged %s, which leader %d lacks: %s", p.Name(), len(records), noun, p.Leader, strings.Join(shown, ", "))
 	name := controller.TopicPartition{Topic: p.Topic, Partition: p.ID}
 	h.lost[name] = append(h.lost[name], records...)
 	if h.add(LossEvent, text); !loss.Reported {

@@ -119,7 +119,7 @@ func (r Requests) inject(effect string, act interceptor) *Fault {
 		name += fmt.Sprint(" to broker ", m.Broker)
 	}
 	if m.Count > 0 {
-		name = fmt.Sprint(m.Count, " ", name)
+		effect += fmt.Sprintf(" (%d in all)", m.Count)
 	}
 	switch request := r.key.Request(); {
 	case c.options.Service != nil:
@@ -167,7 +167,7 @@ func (b *Broker) intercept(ctx context.Context, request broker.Request, next bro
 	if f := b.faultFor(request.Body); f == nil {
 		response, err = next(ctx, request)
 	} else {
-		b.c.history.note(FaultEvent, fmt.Sprintf("broker %d gets one of the %s", b.id, f.name))
+		b.c.history.note(FaultEvent, fmt.Sprintf("broker %d gets a request, and %s", b.id, f.name))
 		response, err = f.requests.act(ctx, b, request, next)
 	}
 	if response != nil && err == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/internal/session"
+	"github.com/gokraft/gokraft/controller/internal/wire"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -38,6 +39,8 @@ func (d *draft) heartbeat(req *kmsg.BrokerHeartbeatRequest) (*kmsg.BrokerHeartbe
 		resp.ShouldShutdown = true
 	case b.Fenced && !wantsFence && resp.IsCaughtUp:
 		resp.IsFenced, err = false, d.unfence(b)
+	case !b.Fenced && wire.AsksToExpire(req):
+		resp.IsFenced, err = true, d.fence(b, "had its session ended")
 	case !b.Fenced && wantsFence:
 		resp.IsFenced, err = true, d.fence(b, "asked to be fenced")
 	}
