@@ -43,6 +43,8 @@ type Server struct {
 	// Dir holds its settings, its data and what it prints.
 	Dir      string
 	Settings kafka.Settings
+	// Flags are further ones for serve.
+	Flags []string
 	// Process is the latest run.
 	*process.Process
 }
@@ -56,7 +58,7 @@ func (s *Server) Start(ctx context.Context) error {
 	if err := s.Settings.With(kafka.Settings{"log.dirs": s.DataDir()}).Write(settings); err != nil {
 		return err
 	}
-	run, err := process.Start(s.Program.Command(ctx, "serve", settings, "--cluster-id", s.ClusterID), filepath.Join(s.Dir, "output"))
+	run, err := process.Start(s.Program.Command(ctx, append([]string{"serve", settings, "--cluster-id", s.ClusterID}, s.Flags...)...), filepath.Join(s.Dir, "output"))
 	if err == nil {
 		s.Process = run
 	}

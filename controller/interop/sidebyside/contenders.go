@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"regexp"
+	"strconv"
+
+	"github.com/gokraft/gokraft/controller/interop/internal/gokraft"
+	"github.com/gokraft/gokraft/controller/interop/internal/kafka"
+	"github.com/gokraft/gokraft/controller/interop/internal/process"
+)
+
+const (
+	clusterID = "c2lkZS1ieS1zaWRlLXJ1bg"
+	ours      = "gokraft"
+)
+
+// node is one controller, of either kind.
+type node struct {
+	addr    string
+	start   func(context.Context) error
+	process func() *process.Process
+	// liveHeap returns the bytes that survive a garbage collection.
+	liveHeap func(context.Context) (float64, error)
+}
+
+type contender struct {
+	name    string
+	newNode func(ctx context.Context, dir string, settings kafka.Settings) (*node, error)
+}
+
+func prepare(ctx context.Context, dir, heap string) ([]contender, error) {
+	program, err := gokraft.Build(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	jars, err := kafka.Fetch(ctx)
+	return []contender{
+		ourContender(program),
+		kafkaContender("kafka", jars, heap, nil),
+		kafkaContender("kafka-no-linger", jars, heap, kafka.Settings{"controller.quorum.append.linger.ms": "0"}),
+	}, err
+}
+
+func kafkaContender(name string, jars kafka.Jars, heap string, tuning kafka.Settings) contender {
+	return contender{name, func(ctx context.Context, dir string, settings kafka.Settings) (*node, error) {
+		// The collector and its settings are those of Kafka's own start script.
+		jvm := []string{"-Xmx" + heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35", "-XX:MaxInlineLevel=15"}
+		s := &kafka.Server{Jars: jars, Dir: dir, Settings: settings.With(tuning), JVM: jvm}
+		return &node{start: s.Start, process: func() *process.Process { return s.Process }, liveHeap: func(ctx context.Context) (float64, error) {
+			// The histogram collects first, and ends with the total.
+			output, err := exec.CommandContext(ctx, "jcmd", strconv.Itoa(s.PID()), "GC.class_histogram").Output()
+			return numberIn(output, `Total +\d+ +(\d+)`, err)
+		}}, s.Format(ctx, clusterID, "--release-version", "4.3-IV0")
+	}}
+}
+
+func ourContender(program gokraft.Program) contender {
+	return contender{ours, func(ctx context.Context, dir string, settings kafka.Settings) (*node, error) {
+		web, err := process.FreeAddr(ctx)
+		s := &gokraft.Server{Program: program, ClusterID: clusterID, Dir: dir, Settings: settings, Flags: []string{"--http", web}}
+		return &node{start: s.Start, process: func() *process.Process { return s.Process }, liveHeap: func(ctx context.Context) (float64, error) {
+			// Go sets the next collection at twice what the last one left, stacks included.
+			metrics, err := get(ctx, "http://"+web+"/metrics")
+			next, err := numberIn(metrics, `\ngo_memstats_next_gc_bytes (\S+)`, err)
+			return next / 2, err
+		}}, err
+	}}
+}
+
+func get(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
+}
+
+func numberIn(text []byte, pattern string, err error) (float64, error) {
+	match := regexp.MustCompile(pattern).FindSubmatch(text)
+	if err != nil || match == nil {
+		return 0, errors.Join(fmt.Errorf("nothing matches %q", pattern), err)
+	}
+	return strconv.ParseFloat(string(match[1]), 64)
+}

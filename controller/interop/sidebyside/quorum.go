@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/internal/wire"
+	"github.com/gokraft/gokraft/controller/interop/internal/kafka"
+	"github.com/gokraft/gokraft/controller/interop/internal/process"
+)
+
+const (
+	firstController = 3000
+	// retryPause is how soon a client asks a controller again that is down or not active.
+	retryPause = 2 * time.Millisecond
+	patience   = 15 * time.Minute
+)
+
+// quorum is three processes, and a connection to the active one.
+type quorum struct {
+	ctx    context.Context
+	nodes  []*node
+	active *node
+	conn   *conn
+	writes atomic.Int64
+}
+
+func newQuorum(ctx context.Context, c contender, dir string) (*quorum, error) {
+	q, addrs := &quorum{ctx: ctx}, map[int32]string{}
+	for id := int32(firstController); id < firstController+3; id++ {
+		var err error
+		if addrs[id], err = process.FreeAddr(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// The brokers are only registrations, so their sessions must last. Kafka gives a heartbeat half its interval to be decided.
+	sessions := kafka.Settings{"broker.session.timeout.ms": "86400000", "broker.heartbeat.interval.ms": "3600000", "auto.leader.rebalance.enable": "false"}
+	for id, addr := range addrs {
+		n, err := c.newNode(ctx, filepath.Join(dir, fmt.Sprint(id)), kafka.ControllerSettings(id, addr).With(kafka.Voters(addrs), sessions))
+		if err != nil {
+			return nil, err
+		}
+		n.addr, q.nodes = addr, append(q.nodes, n)
+	}
+	return q, nil
+}
+
+// start returns when the first write has succeeded.
+func (q *quorum) start() error {
+	for _, n := range q.nodes {
+		if err := n.start(q.ctx); err != nil {
+			return err
+		}
+	}
+	return q.awaitWrite(nil)
+}
+
+func (q *quorum) kill() {
+	for _, n := range q.nodes {
+		if p := n.process(); p != nil {
+			p.Kill()
+		}
+	}
+}
+
+// write changes a config of the cluster's to a new value.
+func (q *quorum) write(c *conn) error {
+	_, err := ask[kmsg.Response](c, &kmsg.IncrementalAlterConfigsRequest{Version: 1, Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeBroker,
+		Configs:      []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "log.retention.ms", Value: new(strconv.FormatInt(1000+q.writes.Add(1), 10))}},
+	}}})
+	return err
+}
+
+// awaitWrite tries every node but one at once, so that no way of finding the active controller is part of the measure.
+func (q *quorum) awaitWrite(except *node) (err error) {
+	ctx, cancel := context.WithTimeout(q.ctx, patience)
+	defer cancel()
+	found := make(chan *node, len(q.nodes))
+	for _, n := range q.nodes {
+		go func() {
+			for c := (*conn)(nil); n != except && ctx.Err() == nil; time.Sleep(retryPause) {
+				var err error
+				if c == nil {
+					c, err = dial(ctx, n.addr)
+				}
+				if err == nil {
+					err = q.write(c)
+				}
+				if err == nil {
+					found <- n
+					return
+				} else if _, refused := errors.AsType[*kerr.Error](err); !refused {
+					c = nil
+				}
+			}
+		}()
+	}
+	select {
+	case q.active = <-found:
+		q.conn, err = dial(q.ctx, q.active.addr)
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("no write succeeded: %w\n%s", context.Cause(ctx), q.nodes[0].process().Tail(20))
+	}
+}
+
+func (q *quorum) describe() (state kmsg.DescribeQuorumResponseTopicPartition, _ error) {
+	resp, err := ask[*kmsg.DescribeQuorumResponse](q.conn, &kmsg.DescribeQuorumRequest{
+		Version: 2, Topics: []kmsg.DescribeQuorumRequestTopic{{Topic: wire.MetadataTopic, Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}},
+	})
+	if err != nil {
+		return state, err
+	}
+	return resp.Topics[0].Partitions[0], nil
+}
+
+// rest waits until every voter has a new write, and then until the processes are idle: the next measure must not pay for the last.
+func (q *quorum) rest() error {
+	if err := q.awaitWrite(nil); err != nil {
+		return err
+	}
+	written, err := q.describe()
+	behind := func(voter kmsg.DescribeQuorumResponseTopicPartitionReplicaState) bool {
+		return voter.LogEndOffset < written.HighWatermark
+	}
+	const window, idleTicks = 500 * time.Millisecond, 10 // a fifth of one core
+	for state, deadline := written, time.Now().Add(time.Minute); err == nil; {
+		before := q.ticks()
+		if time.Sleep(window); !slices.ContainsFunc(state.CurrentVoters, behind) && (q.ticks()-before <= idleTicks || time.Now().After(deadline)) {
+			return nil
+		}
+		state, err = q.describe()
+	}
+	return err
+}
+
+// ticks is the processor time of all three, in hundredths of a second.
+func (q *quorum) ticks() (total float64) {
+	for _, n := range q.nodes {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", n.process().PID()))
+		user, _ := numberIn(stat, `\)(?: \S+){11} (\d+)`, err)
+		system, _ := numberIn(stat, `\)(?: \S+){12} (\d+)`, err)
+		total += user + system
+	}
+	return total
+}
+
+func (n *node) resident() (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.process().PID()))
+	kibibytes, err := numberIn(status, `VmRSS:\s+(\d+)`, err)
+	return kibibytes * 1024, err
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"text/tabwriter"
+)
+
+type unit int
+
+const (
+	seconds unit = iota
+	bytes
+	perSecond
+)
+
+func (u unit) format(value float64) string {
+	switch {
+	case u == bytes:
+		return fmt.Sprintf("%.0f MB", value/1e6)
+	case u == perSecond:
+		return fmt.Sprintf("%.0f/s", value)
+	case value < 1:
+		return fmt.Sprintf("%.3g ms", value*1000)
+	}
+	return fmt.Sprintf("%.3g s", value)
+}
+
+// row is one measure. must and aim are how many times better than Kafka ours is to be.
+type row struct {
+	name      string
+	unit      unit
+	must, aim float64
+}
+
+var (
+	writeMedian    = row{"One write, p50", seconds, 1, 2}
+	writeTail      = row{"One write, p99", seconds, 1, 2}
+	isrChanges     = row{"AlterPartition, 64 connections", perSecond, 2, 5}
+	creation       = row{"Create the partitions", seconds, 3, 10}
+	fencing        = row{"Fence a broker", seconds, 5, 10}
+	restart        = row{"Restart the quorum", seconds, 3, 10}
+	liveHeap       = row{"Live heap", bytes, 7, 15}
+	residentMemory = row{"Resident memory when empty", bytes, 10, 20}
+	crash          = row{"kill -9 of the active controller", seconds, 1, 4}
+	handover       = row{"Planned handover", seconds, 1, 4}
+)
+
+// results has each row's samples by contender.
+type results map[row]map[string][]float64
+
+func (r results) add(to row, contender string, value float64) {
+	if r[to] == nil {
+		r[to] = map[string][]float64{}
+	}
+	r[to][contender] = append(r[to][contender], value)
+}
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// advantage compares medians, against whichever of Kafka's did better. It is 0 if a side is missing.
+func (r results) advantage(in row) float64 {
+	least := math.Inf(1)
+	for contender, samples := range r[in] {
+		if contender == ours || len(r[in][ours]) == 0 {
+			continue
+		}
+		ratio := median(samples) / median(r[in][ours])
+		if in.unit == perSecond {
+			ratio = 1 / ratio
+		}
+		least = min(least, ratio)
+	}
+	if math.IsInf(least, 1) {
+		return 0
+	}
+	return least
+}
+
+func (r results) print(w io.Writer) (missed int) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MEDIAN (LEAST TO MOST)\tGOKRAFT\tKAFKA\tKAFKA, NO LINGER\tTIMES BETTER\tMUST\tAIM\t")
+	for _, each := range []row{writeMedian, writeTail, isrChanges, creation, fencing, restart, liveHeap, residentMemory, crash, handover} {
+		fmt.Fprint(table, each.name)
+		for _, contender := range []string{ours, "kafka", "kafka-no-linger"} {
+			if fmt.Fprint(table, "\t"); len(r[each][contender]) > 0 {
+				samples, format := r[each][contender], each.unit.format
+				fmt.Fprintf(table, "%s (%s to %s)", format(median(samples)), format(slices.Min(samples)), format(slices.Max(samples)))
+			}
+		}
+		advantage, verdict := r.advantage(each), ""
+		if advantage < each.must {
+			missed, verdict = missed+1, "MISSED"
+		}
+		fmt.Fprintf(table, "\t%.2f\t%g\t%g\t%s\n", advantage, each.must, each.aim, verdict)
+	}
+	_ = table.Flush() // there is nobody else to tell
+	return missed
+}

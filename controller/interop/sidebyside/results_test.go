@@ -1,0 +1,22 @@
+package main
+
+import (
+	"io"
+	"testing"
+)
+
+func TestOursIsComparedWithTheBetterKafka(t *testing.T) {
+	r := results{}
+	for contender, samples := range map[string][]float64{ours: {1, 2, 900}, "kafka": {4}, "kafka-no-linger": {6, 10}} {
+		for _, value := range samples {
+			r.add(writeMedian, contender, value)
+			r.add(isrChanges, contender, value)
+		}
+	}
+	if time, rate, absent := r.advantage(writeMedian), r.advantage(isrChanges), r.advantage(crash); time != 2 || rate != 0.25 || absent != 0 {
+		t.Errorf("got %v, %v and %v", time, rate, absent)
+	}
+	if missed := r.print(io.Discard); missed != 9 {
+		t.Errorf("%d musts count as missed, want all but one", missed)
+	}
+}
