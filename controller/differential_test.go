@@ -42,6 +42,9 @@ func TestOddRequestsGetKafkasAnswers(t *testing.T) {
 		"a good credential, then a bad one": {scram(upsert(4096, "x"), upsert(1, "x")), "[DUPLICATE_RESOURCE]"},
 		"an empty salted password":          {scram(upsert(4096, "")), "[UNACCEPTABLE_CREDENTIAL]"}, // Kafka fails on it
 		"no ISR change, from nobody":        {&kmsg.AlterPartitionRequest{BrokerID: 9}, "[]"},
+		"the log's own name, with too many partitions": {
+			&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: wire.MetadataTopic, NumPartitions: 10_001}}}, "[INVALID_REQUEST]",
+		},
 		"an unknown feature turned off": {
 			&kmsg.UpdateFeaturesRequest{FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{{Feature: "unheard.of", UpgradeType: 1}}}, "[INVALID_UPDATE_VERSION]",
 		},

@@ -128,8 +128,11 @@ func deliberateInAssignment(image *metadata.Image, req *kmsg.AssignReplicasToDir
 			known, _ := image.TopicByID(topic.TopicID)
 			for _, assigned := range topic.Partitions {
 				partitions = append(partitions, fmt.Sprint(topic.TopicID, assigned.Partition))
-				if p, _ := known.Partition(metadata.PartitionID(assigned.Partition)); p.ISR.Contains(b.ID) && !b.Online(directory.ID) {
+				switch p, _ := known.Partition(metadata.PartitionID(assigned.Partition)); {
+				case p.Replicas.Contains(b.ID) && !b.Online(directory.ID):
 					return "A replica is assigned to an offline directory"
+				case p.Replicas.Contains(b.ID) && !b.Online(p.Directory(b.ID)):
+					return "A replica is assigned out of an offline directory"
 				}
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gokraft/gokraft/controller/internal/configs"
 	"github.com/gokraft/gokraft/controller/internal/fault"
+	"github.com/gokraft/gokraft/controller/internal/wire"
 	"github.com/gokraft/gokraft/metadata"
 )
 
@@ -21,7 +22,7 @@ func (d *draft) createTopics(req *kmsg.CreateTopicsRequest) (*kmsg.CreateTopicsR
 	twice := repeated(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	total := 0
 	for _, topic := range req.Topics {
-		if !twice[topic.Topic] {
+		if !twice[topic.Topic] && topic.Topic != wire.MetadataTopic {
 			total += max(d.partitionCount(&topic), 0)
 		}
 	}
