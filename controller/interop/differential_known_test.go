@@ -21,6 +21,12 @@ func deliberate(image *metadata.Image, request kmsg.Request) string {
 		}
 	case *kmsg.BrokerHeartbeatRequest:
 		return deliberateInHeartbeat(image, req)
+	case *kmsg.AlterPartitionRequest:
+		for p := range image.Partitions() {
+			if b, _ := image.Broker(p.Leader); p.Leader == req.BrokerID && p.Recovery == metadata.Recovering && !b.Online(p.Directory(b.ID)) {
+				return "A leader in an offline directory reports that it has recovered"
+			}
+		}
 	case *kmsg.AssignReplicasToDirsRequest:
 		return deliberateInAssignment(image, req)
 	case *kmsg.CreateTopicsRequest:
