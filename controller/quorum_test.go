@@ -355,9 +355,10 @@ func TestAnEmptiedVoterFollowsAsAnObserver(t *testing.T) {
 		_, err := q.Nodes[1].Client().CreateTopic(q.Ctx, topic("t"))
 		q.Must(err)
 		wantEqualImages(q)
+		time.Sleep(3 * time.Second) // for the broker's next heartbeat
 		status, err := q.Nodes[1].Client().Quorum(q.Ctx)
 		q.Must(err)
-		if len(status.Observers) != 1 || status.Observers[0].ID != 1 || status.Voters[0].NextOffset != -1 || q.Nodes[1].Status().Role != raftlog.Observer {
+		if len(status.Observers) != 2 || status.Observers[0].ID != 1 || status.Observers[1].ID != 101 || status.Voters[0].NextOffset != -1 || q.Nodes[1].Status().Role != raftlog.Observer {
 			q.Errorf("%+v", status)
 		}
 		q.Kill(2)

@@ -229,3 +229,17 @@ func TestADeadProcessIsReplacedAtOnceAndASilentOneAfterTheTimeout(t *testing.T) 
 		})
 	}
 }
+
+func TestAVoterGrantsItsVoteToOneThatWasAddedInItsAbsence(t *testing.T) {
+	quorumtest.Run(t, 3, func(q *quorum) {
+		q.StartAll()
+		q.Kill(1)
+		q.Start(4)
+		q.Must(q.Nodes[4].Join(q.Ctx))
+		q.Must(q.Dial("admin").RemoveVoter(q.Ctx, 3))
+		writeSomething(q)
+		q.Kill(2, 3)
+		q.Start(1) // with 4 it is a majority of 1, 2 and 4, though it has never heard of 4
+		writeSomething(q)
+	})
+}

@@ -3,6 +3,7 @@ package raftlog
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/hashicorp/raft"
 )
@@ -28,6 +29,10 @@ func (t *transport) deliver(r *raft.Raft) {
 		case *raft.InstallSnapshotRequest:
 			t.log.withSnapshotTurn(func() { rpc.RespChan <- t.install(req, rpc.Reader) })
 			continue
+		case *raft.RequestPreVoteRequest:
+			vouchFor(r, &req.RPCHeader)
+		case *raft.RequestVoteRequest:
+			vouchFor(r, &req.RPCHeader)
 		case *raft.TimeoutNowRequest:
 			// It carries no term, so one from a leader of long ago would start an election.
 			if _, leader := r.LeaderWithID(); string(leader) != string(req.ID) {
@@ -36,6 +41,14 @@ func (t *transport) deliver(r *raft.Raft) {
 			}
 		}
 		t.pass(rpc)
+	}
+}
+
+// vouchFor gets a candidate past Raft's demand that we know it as a voter. We may have missed the
+// entry that made it one, and be needed for its majority. The vote is stored under its Addr, which stays.
+func vouchFor(r *raft.Raft, candidate *raft.RPCHeader) {
+	if known := voters(r); len(known) > 0 && !slices.Contains(known, token(candidate.ID)) {
+		candidate.ID = []byte(known[0])
 	}
 }
 
