@@ -33,6 +33,18 @@ func (l *Log) Campaign(ctx context.Context) ([]Vote, error) {
 	if m.raft.State() == raft.Leader {
 		return nil, errors.New("this node leads already")
 	}
+	votes, err := l.stand(ctx, m)
+	if err != nil {
+		return votes, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, l.config.Tuning.RequestTimeout, fmt.Errorf("%w: the votes that were promised did not come", ErrNotLeader))
+	defer cancel()
+	_, err = l.Lead(ctx)
+	return votes, err
+}
+
+// stand begins an election if a majority would vote for this node, and does not wait for its end.
+func (l *Log) stand(ctx context.Context, m *member) ([]Vote, error) {
 	term := m.raft.CurrentTerm()
 	votes, granted := l.poll(m, term+1), 0
 	for _, vote := range votes {
@@ -40,21 +52,18 @@ func (l *Log) Campaign(ctx context.Context) ([]Vote, error) {
 			granted++
 		}
 	}
-	if granted <= len(votes)/2 {
+	switch {
+	case granted <= len(votes)/2:
 		return votes, fmt.Errorf("%w: only %d of %d voters would elect it", ErrNotLeader, granted, len(votes))
-	}
-	if ctx.Err() != nil {
+	case m.raft.CurrentTerm() != term:
+		return votes, fmt.Errorf("%w: another election has begun meanwhile", ErrNotLeader)
+	case ctx.Err() != nil:
 		return votes, context.Cause(ctx)
 	}
-
 	// Raft has no call for this, but a follower stands at once when a leader hands over to it.
 	m.forgetLeader(term) // that makes a follower of a node that has timed out
 	m.transport.ask(&raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}, nil)
-
-	ctx, cancel := context.WithTimeoutCause(ctx, l.config.Tuning.RequestTimeout, fmt.Errorf("%w: the votes that were promised did not come", ErrNotLeader))
-	defer cancel()
-	_, err := l.Lead(ctx)
-	return votes, err
+	return votes, nil
 }
 
 // poll changes nothing on any node, and takes at most a few RequestTimeouts.

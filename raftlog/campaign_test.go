@@ -90,8 +90,8 @@ func TestStoredTellsWhatIsCommitted(t *testing.T) {
 		_, _, err = node.Stored(safe + 2)
 		q.wantError(err, "not found")
 
-		q.must(node.Compact())
-		q.must(node.Compact()) // nothing is new
+		q.must(node.Compact(q.Context()))
+		q.must(node.Compact(q.Context())) // nothing is new
 		if _, _, err := node.Stored(safe - 1); !errors.Is(err, ErrCompacted) || node.Status().SnapshotIndex != safe {
 			q.Fatalf("got %v with %+v", err, node.Status())
 		}

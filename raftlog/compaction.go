@@ -1,6 +1,12 @@
 package raftlog
 
-import "github.com/hashicorp/raft"
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+)
 
 // snapshotIsDue goes by bytes. Raft's own trigger counts entries, which differ in size a thousandfold.
 func (l *Log) snapshotIsDue() bool {
@@ -16,6 +22,8 @@ func (l *Log) compactWhenDue(r *raft.Raft) {
 		select {
 		case <-l.snapshotDue:
 			l.withSnapshotTurn(func() { l.compact(r) })
+		case outcome := <-l.snapshotAsked:
+			l.withSnapshotTurn(func() { outcome <- l.takeSnapshot(r) })
 		case <-l.running.Done():
 			return
 		}
@@ -28,7 +36,30 @@ func (l *Log) compact(r *raft.Raft) {
 	}
 }
 
+// Compact takes a snapshot now, due or not, and drops the entries that it covers but for
+// [Tuning.TrailingEntries]. One that has begun goes on if ctx ends.
+func (l *Log) Compact(ctx context.Context) error {
+	if l.member.Load() == nil {
+		return fmt.Errorf("there is nothing to compact: %v", l.Status())
+	}
+	for ask, outcome := l.snapshotAsked, make(chan error, 1); ; {
+		select {
+		case ask <- outcome:
+			ask = nil
+		case err := <-outcome:
+			return cmp.Or(l.Err(), err)
+		case <-l.running.Done():
+			return l.Err()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
 func (l *Log) takeSnapshot(r *raft.Raft) error {
+	if l.machine.committed.Load() <= l.snapshots.covered() {
+		return nil
+	}
 	logged := l.machine.logged.Load()
 	if err := r.Snapshot().Error(); err != nil {
 		return err

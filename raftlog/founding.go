@@ -58,19 +58,19 @@ func (l *Log) foundOrJoin() {
 	for {
 		answers := l.probeVoters()
 		founded, ok := l.findOurQuorum(answers)
-		founder := !ok && l.mayFound(answers)
-		if founder {
-			founded = l.newQuorum(answers)
+		why := foundedElsewhere
+		if !ok && l.mayFound(answers) {
+			founded, ok, why = l.newQuorum(answers), true, foundedHere
 		}
-		if ok || founder {
-			if err := l.join(founded, founder); err != nil {
+		if ok {
+			if err := l.join(founded, why); err != nil {
 				l.stop(err)
 			}
 			return
 		}
 		select {
 		case founded := <-l.invited:
-			if err := l.join(founded, false); err != nil {
+			if err := l.join(founded, foundedElsewhere); err != nil {
 				l.stop(err)
 			}
 			return
@@ -156,7 +156,7 @@ func (l *Log) newQuorum(answers []answer) founding {
 
 // join stores Raft's first entry and then the founding. Only the second write counts: after a
 // crash between the two, the entry is simply written again.
-func (l *Log) join(founded founding, campaign bool) error {
+func (l *Log) join(founded founding, why occasion) error {
 	first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(founded.configuration())}
 	if err := l.store.StoreLog(first); err != nil {
 		return err
@@ -172,7 +172,7 @@ func (l *Log) join(founded founding, campaign bool) error {
 		l.config.Logger.Info("the quorum is founded", "voters", founded.Voters)
 		l.observing.Store(false)
 	}
-	return l.startRaft(founded, campaign)
+	return l.startRaft(founded, why)
 }
 
 func (l *Log) noteReachability(node NodeID, problem error) {

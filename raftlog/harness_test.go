@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,6 +23,8 @@ type pipes struct {
 	listeners map[string]*pipeListener
 	cut       map[string]bool
 	conns     map[string][]net.Conn // by each end's address
+	// refuses has the port of a stopped node say so, as on a machine that is still up.
+	refuses bool
 }
 
 type pipeListener struct {
@@ -64,10 +67,13 @@ func (p *pipes) dialer(from string) DialFunc {
 			case listener.accepted <- far:
 				return near, nil
 			case <-listener.closed:
+				if p.refuses {
+					return nil, syscall.ECONNREFUSED
+				}
 			case <-ctx.Done():
 			}
 		}
-		return nil, errors.New("connection refused")
+		return nil, errors.New("no route to host")
 	}
 }
 

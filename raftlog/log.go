@@ -37,12 +37,13 @@ type Log struct {
 	flight     atomic.Pointer[flight]
 	sequence   uint64
 
-	probeNow     chan struct{}
-	snapshotDue  chan struct{}
-	snapshotTurn chan struct{}
-	hungUp       chan struct{}
-	memberTurn   chan struct{}
-	invited      chan founding
+	probeNow      chan struct{}
+	snapshotDue   chan struct{}
+	snapshotAsked chan chan error
+	snapshotTurn  chan struct{}
+	hungUp        chan struct{}
+	memberTurn    chan struct{}
+	invited       chan founding
 
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced whenever the Status may have changed
@@ -65,7 +66,7 @@ func open(config Config, state StateMachine) (*Log, error) {
 	}
 	l := &Log{
 		config: config, peers: newPeers(config.Voters), released: make(chan struct{}), changed: make(chan struct{}),
-		probeNow: make(chan struct{}, 1), snapshotDue: make(chan struct{}, 1),
+		probeNow: make(chan struct{}, 1), snapshotDue: make(chan struct{}, 1), snapshotAsked: make(chan chan error),
 		snapshotTurn: make(chan struct{}, 1), memberTurn: make(chan struct{}, 1), invited: make(chan founding, 1), hungUp: make(chan struct{}, 1),
 	}
 	l.running, l.cancel = context.WithCancelCause(context.Background())
@@ -96,7 +97,7 @@ func (l *Log) start() error {
 	case founding == nil:
 		l.tasks.Go(l.foundOrJoin)
 	default:
-		if err := l.startRaft(*founding, false); err != nil {
+		if err := l.startRaft(*founding, restart); err != nil {
 			return err
 		}
 	}
@@ -136,7 +137,7 @@ func (l *Log) openStorage(listenErr error) (err error) {
 	l.snapshots = &snapshots{shelf: l.storage.shelf, newest: l.storage.snapshot, running: l.running, stop: l.stop}
 	l.store = &store{
 		db: l.storage.backend, path: l.storage.path, diskTimeout: l.config.Tuning.DiskTimeout,
-		running: l.running, stop: l.stop, appending: l.noteAppend,
+		running: l.running, stop: l.stop, appending: l.noteAppend, mayOverlap: l.proposedHere,
 	}
 	if l.config.wrapBackend != nil {
 		l.store.db = l.config.wrapBackend(l.store.db)
@@ -204,6 +205,9 @@ func (l *Log) release() {
 	l.member.Load().shutDown()
 	l.tasks.Wait()
 	l.member.Load().shutDown()
+	if l.store != nil {
+		l.store.finishWrite()
+	}
 	if l.storage != nil {
 		l.releaseErr = l.storage.release()
 	}

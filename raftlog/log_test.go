@@ -143,7 +143,7 @@ func TestACutOffLeaderTellsTheTruth(t *testing.T) {
 		ctx, cancel := context.WithTimeout(q.Context(), 5*time.Second)
 		defer cancel()
 		_, err := q.nodes[id].Lead(ctx)
-		q.wantError(err, "deadline exceeded", "is missing: connection refused")
+		q.wantError(err, "deadline exceeded", "is missing: no route to host")
 
 		q.write(1, 0)
 		q.net.setCut(q.voters[id], false)

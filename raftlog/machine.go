@@ -81,6 +81,7 @@ func (m *machine) call(doing func() string, user func() error) error {
 }
 
 func (m *machine) Apply(entry *raft.Log) any {
+	m.log.store.awaitDisk(entry.Index)
 	mark, valid := markOf(entry)
 	err := m.call(func() string { return fmt.Sprint("applying entry ", entry.Index) }, func() error {
 		m.committed.Store(entry.Index)

@@ -21,8 +21,17 @@ type member struct {
 	stopOnce  sync.Once
 }
 
-// startRaft starts Raft on what the store holds. With campaign set it stands for election at once.
-func (l *Log) startRaft(founded founding, campaign bool) error {
+// occasion is why Raft is started.
+type occasion int
+
+const (
+	restart occasion = iota
+	foundedHere
+	foundedElsewhere
+)
+
+// startRaft starts Raft on what the store holds.
+func (l *Log) startRaft(founded founding, why occasion) error {
 	logger := raftLogger(l.config.Logger)
 	transport := newTransport(l, founded, logger)
 	r, err := raft.NewRaft(l.raftConfig(logger), l.machine, l.store, l.store, l.snapshots, transport)
@@ -49,9 +58,9 @@ func (l *Log) startRaft(founded founding, campaign bool) error {
 	l.tasks.Go(l.leadWhenElected)
 	l.tasks.Go(l.noticeRemoval)
 	if !l.config.Tuning.ManualElections {
-		l.tasks.Go(func() { l.replaceDeadLeader(m) })
+		l.tasks.Go(func() { l.electEarly(m, why == restart) })
 	}
-	if campaign || len(voters(r)) == 1 {
+	if why == foundedHere || len(voters(r)) == 1 {
 		return campaignNow(r)
 	}
 	return nil

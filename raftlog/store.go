@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -29,6 +30,9 @@ type store struct {
 	stop        func(error)
 	// appending is told of entries just before they are written.
 	appending func([]*raft.Log)
+	// mayOverlap reports whether their write may go on while they are sent to the followers.
+	mayOverlap func([]*raft.Log) bool
+	early      atomic.Pointer[earlyWrite]
 
 	mu          sync.Mutex
 	first, last uint64 // both 0 if the log is empty
@@ -68,6 +72,7 @@ func (s *store) read(index uint64, entry *raft.Log) error {
 	if !s.holds(index) {
 		return raft.ErrLogNotFound
 	}
+	s.awaitDisk(index)
 	err := guard(func() error { return getEntry(s.db, index, entry) })
 	if err == nil {
 		return nil
@@ -122,7 +127,9 @@ func (s *store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log
 
 func (s *store) StoreLogs(entries []*raft.Log) error {
 	s.appending(entries)
-	if err := s.write(func() error { return putEntries(s.db, entries) }); err != nil {
+	if s.mayOverlap(entries) {
+		s.beginWrite(entries)
+	} else if err := s.write(func() error { return putEntries(s.db, entries) }); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -161,6 +168,11 @@ func (s *store) DeleteRange(from, through uint64) error {
 }
 
 func (s *store) write(change func() error) error {
+	s.finishWrite()
+	return s.writeNow(change)
+}
+
+func (s *store) writeNow(change func() error) error {
 	if s.running.Err() != nil {
 		return context.Cause(s.running)
 	}

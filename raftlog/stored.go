@@ -17,7 +17,7 @@ func (l *Log) Stored(index Index) (entry Entry, committed bool, err error) {
 	}
 	// This is read first: what is committed by now can no longer be overwritten.
 	committed = uint64(index) <= l.snapshots.covered()
-	if m := l.member.Load(); m != nil && uint64(index) <= m.raft.CommitIndex() {
+	if m := l.member.Load(); m != nil && uint64(index) <= l.store.onDisk(m.raft.CommitIndex()) {
 		committed = true
 	}
 	var stored raft.Log
@@ -32,21 +32,4 @@ func (l *Log) Stored(index Index) (entry Entry, committed bool, err error) {
 		entry.Data = stored.Data
 	}
 	return entry, committed, nil
-}
-
-// Compact takes a snapshot now, due or not, and drops the entries that it covers but for [Tuning.TrailingEntries].
-func (l *Log) Compact() (err error) {
-	m := l.member.Load()
-	if m == nil {
-		return fmt.Errorf("there is nothing to compact: %v", l.Status())
-	}
-	l.withSnapshotTurn(func() {
-		if l.machine.committed.Load() > l.snapshots.covered() {
-			err = l.takeSnapshot(m.raft)
-		}
-	})
-	if stopped := l.Err(); stopped != nil {
-		return stopped
-	}
-	return err
 }

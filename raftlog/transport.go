@@ -57,6 +57,7 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	if req.PrevLogEntry == 0 && len(req.Entries) == 0 {
 		return t.appendOnce(id, target, req, resp) // a heartbeat, which Raft repeats by itself
 	}
+	req.LeaderCommitIndex = t.log.store.onDisk(req.LeaderCommitIndex)
 	size := 0
 	for i, entry := range req.Entries {
 		if size += len(entry.Data); size > maxAppendBytes && i > 0 {
