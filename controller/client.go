@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -57,7 +58,7 @@ func (c *Client) Request(ctx context.Context, request kmsg.Request) (kmsg.Respon
 		return nil, err
 	}
 	// A heartbeat must not wait for this node to apply other people's writes.
-	if _, isHeartbeat := request.(*kmsg.BrokerHeartbeatRequest); c.remote == nil && !isHeartbeat {
+	if _, isHeartbeat := request.(*kmsg.BrokerHeartbeatRequest); c.remote == nil && !isHeartbeat && !link.OnlyReads(request) {
 		if _, err := c.feed.Await(ctx, committed); err != nil {
 			return nil, fmt.Errorf("%w: the active controller has answered, but this node has not caught up with it: %w", ErrOutcomeUnknown, err)
 		}
@@ -65,13 +66,22 @@ func (c *Client) Request(ctx context.Context, request kmsg.Request) (kmsg.Respon
 	return response, nil
 }
 
-// send is Request with the response's type.
+// send is Request with the response's type, and with the client's timeout in place of kmsg's default.
 func send[Response kmsg.Response](ctx context.Context, c *Client, request kmsg.Request) (response Response, err error) {
+	if timed, ok := request.(kmsg.SetTimeoutRequest); ok {
+		timed.SetTimeout(int32(min(c.link.RequestTimeout().Milliseconds(), math.MaxInt32)))
+	}
 	answer, err := c.Request(ctx, request)
 	if err != nil {
 		return response, err
 	}
 	return answer.(Response), nil
+}
+
+// UnregisterBroker removes a broker that is gone for good. It stays in the replica lists that name it until they are reassigned.
+func (c *Client) UnregisterBroker(ctx context.Context, id metadata.NodeID) error {
+	_, err := c.Request(ctx, &kmsg.UnregisterBrokerRequest{BrokerID: id})
+	return err
 }
 
 // Latest returns an image that includes every change acknowledged, to anyone, before the call.

@@ -62,7 +62,7 @@ type Config struct {
 	ListenerName string
 	// Raft holds the quorum's timeouts, and how often it takes a snapshot.
 	Raft raftlog.Tuning
-	// RequestTimeout is that of the node's [Client]; see [ClientConfig].
+	// RequestTimeout is that of the node's [Client], whose ProbeTimeout is Raft.RequestTimeout; see [ClientConfig].
 	RequestTimeout time.Duration
 	// Logger is where the node reports, above all each decision that puts data at risk. The default is silence.
 	Logger *slog.Logger
@@ -78,18 +78,18 @@ type Config struct {
 
 	// DefaultPartitions and DefaultReplicationFactor are for topics that give none. Both default to 1.
 	DefaultPartitions, DefaultReplicationFactor int
-	// MinISR is the min.insync.replicas of topics that set none. The default is 1. A new cluster
-	// stores it as its default, which from then on wins and is changed with [Client.AlterConfigs].
+	// MinISR is the min.insync.replicas of topics that set none. The default is 1. A cluster
+	// that has no default stores it as that, which from then on wins and is changed with [Client.AlterConfigs].
 	MinISR int
 	// UncleanElection is the unclean.leader.election.enable of topics, unless they or the cluster set one.
 	UncleanElection bool
-	// ForbidLastKnownLeader keeps a partition offline when all that is left is a last leader that
+	// DisableLastKnownLeader keeps a partition offline when all that is left is a last leader that
 	// crashed and may have lost data. Kafka elects that one even with unclean election off.
-	ForbidLastKnownLeader bool
+	DisableLastKnownLeader bool
 	// DisableELR founds the cluster without eligible leader replicas. For one that exists, the stored feature level wins.
 	DisableELR bool
-	// ForbidTopicDeletion refuses every request to delete a topic.
-	ForbidTopicDeletion bool
+	// DisableTopicDeletion refuses every request to delete a topic.
+	DisableTopicDeletion bool
 }
 
 // Validate reports what [Open] would refuse in the settings themselves. It touches neither disk nor network.
@@ -150,7 +150,7 @@ func (c Config) settings() *decide.Settings {
 	return &decide.Settings{
 		NodeID: c.NodeID, ClusterID: c.ClusterID, Static: static,
 		DefaultPartitions: cmp.Or(c.DefaultPartitions, 1), DefaultReplicationFactor: cmp.Or(c.DefaultReplicationFactor, 1),
-		DisableELR: c.DisableELR, ForbidLastKnownLeader: c.ForbidLastKnownLeader, ForbidTopicDeletion: c.ForbidTopicDeletion,
+		DisableELR: c.DisableELR, DisableLastKnownLeader: c.DisableLastKnownLeader, DisableTopicDeletion: c.DisableTopicDeletion,
 	}
 }
 

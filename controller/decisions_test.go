@@ -120,7 +120,7 @@ func TestEachRiskIsReported(t *testing.T) {
 			d.must(d.elect(1, "t", 0))
 		}},
 		isr.CrashedLeaderElected: {run: crash},
-		isr.Safe: {func(s *decide.Settings) { s.ForbidLastKnownLeader = true }, func(b *bench, d *driver) {
+		isr.Safe: {func(s *decide.Settings) { s.DisableLastKnownLeader = true }, func(b *bench, d *driver) {
 			crash(b, d)
 			d.want("leader -1 isr [] elr []")
 		}},
@@ -298,9 +298,9 @@ func TestDeleteTopicsIsChecked(t *testing.T) {
 		d.wantError(remove(refs...), kerr.InvalidRequest)
 	}
 	d.wantError(remove(ref{Topic: new("u")}), kerr.UnknownTopicOrPartition)
-	b.settings.ForbidTopicDeletion = true
+	b.settings.DisableTopicDeletion = true
 	d.wantError(remove(byName), kerr.TopicDeletionDisabled)
-	b.settings.ForbidTopicDeletion = false
+	b.settings.DisableTopicDeletion = false
 	if d.must(remove(byName)); d.image().PartitionCount() != 0 || len(d.image().Configs(metadata.TopicResource("t"))) != 0 {
 		t.Error("partitions or configs are left")
 	}

@@ -14,7 +14,7 @@
 // A refusal carries one of Kafka's error codes, to be matched with errors.Is against the values
 // of franz-go's kerr package, and a message that names the cause. Three errors say how far a call got:
 //
-//   - [ErrNoQuorum]: the context ended first. Unless it is the next one too, the call has had no effect.
-//   - [ErrOutcomeUnknown]: the change may or may not take effect.
+//   - [ErrOutcomeUnknown]: the change may or may not take effect. Check for this first, since it can come with the next.
+//   - [ErrNoQuorum]: the context ended while no active controller could be reached.
 //   - [ErrClosed]: the node or client was closed.
 package controller

@@ -3,8 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,33 +13,11 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 )
 
-// TopicPartition names a partition.
-type TopicPartition struct {
-	Topic     string
-	Partition metadata.PartitionID
-}
-
-func (p TopicPartition) String() string { return fmt.Sprintf("%s-%d", p.Topic, p.Partition) }
-
-// byTopic yields each run of items that are of one topic.
-func byTopic[T any](items []T, topicOf func(T) string) iter.Seq2[string, []T] {
-	return func(yield func(string, []T) bool) {
-		for start, end := 0, 0; start < len(items); start = end {
-			for end < len(items) && topicOf(items[end]) == topicOf(items[start]) {
-				end++
-			}
-			if !yield(topicOf(items[start]), items[start:end]) {
-				return
-			}
-		}
-	}
-}
-
 // ElectLeaders holds an election for each partition: [isr.Preferred] gives it back to its first
 // replica, and [isr.Unclean] revives it if it is offline, even at the cost of acknowledged data
 // and whatever its topic's config says.
 //
-// Partitions succeed or fail one by one, and the error joins the failures. One that needs no election is no failure.
+// Partitions succeed or fail one by one, and the error joins a [PartitionError] for each failure. One that needs no election is no failure.
 func (c *Client) ElectLeaders(ctx context.Context, mode isr.Mode, partitions ...TopicPartition) error {
 	req := kmsg.NewPtrElectLeadersRequest()
 	if mode == isr.Unclean {
@@ -66,16 +42,10 @@ func (c *Client) ElectLeaders(ctx context.Context, mode isr.Mode, partitions ...
 		for _, topic := range resp.Topics {
 			for _, p := range topic.Partitions {
 				if p.ErrorCode != kerr.ElectionNotNeeded.Code {
-					failures = append(failures, fault.From(p.ErrorCode, p.ErrorMessage))
+					failures = append(failures, partitionError(topic.Topic, p.Partition, p.ErrorCode, p.ErrorMessage))
 				}
 			}
 		}
 	}
 	return errors.Join(failures...)
-}
-
-// UnregisterBroker removes a broker that is gone for good. It stays in the replica lists that name it until they are reassigned.
-func (c *Client) UnregisterBroker(ctx context.Context, id metadata.NodeID) error {
-	_, err := c.Request(ctx, &kmsg.UnregisterBrokerRequest{BrokerID: id})
-	return err
 }

@@ -21,9 +21,9 @@ type PlanSpec struct {
 	Topics []string
 }
 
-// PlanMoves works out few moves, for [Client.Reassign], that meet a spec. Rack spread comes before
+// PlanReassignments works out few moves, for [Client.Reassign], that meet a spec. Rack spread comes before
 // even load, and counts of replicas stand for load. A move in progress counts as finished.
-func PlanMoves(image *metadata.Image, spec PlanSpec) ([]Move, error) {
+func PlanReassignments(image *metadata.Image, spec PlanSpec) ([]Reassignment, error) {
 	var brokers []metadata.Broker
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(spec.Brokers))) {
 		b, registered := image.Broker(id)
@@ -49,30 +49,30 @@ func PlanMoves(image *metadata.Image, spec PlanSpec) ([]Move, error) {
 	if err != nil {
 		return nil, fault.New(kerr.InvalidReplicationFactor, "%v", err)
 	}
-	var moves []Move
+	var moves []Reassignment
 	for i, replicas := range planned {
 		if replicas != current[i] {
-			moves = append(moves, Move{TopicPartition: partitions[i], Replicas: replicas.Slice()})
+			moves = append(moves, Reassignment{TopicPartition: partitions[i], Replicas: replicas.Slice()})
 		}
 	}
 	return moves, nil
 }
 
-// ReadMoves reads a plan in the JSON of kafka-reassign-partitions. If any part is faulty it
+// ReadReassignments reads a plan in the JSON of kafka-reassign-partitions. If any part is faulty it
 // returns no moves, and an error that names the entry or the position.
-func ReadMoves(r io.Reader) ([]Move, error) {
+func ReadReassignments(r io.Reader) ([]Reassignment, error) {
 	entries, err := planfile.Read(r, true)
 	if err != nil {
 		return nil, fmt.Errorf("bad reassignment plan: %w", err)
 	}
-	moves := make([]Move, len(entries))
+	moves := make([]Reassignment, len(entries))
 	for i, e := range entries {
-		moves[i] = Move{TopicPartition{e.Topic, metadata.PartitionID(e.Partition)}, e.Replicas, e.LogDirs}
+		moves[i] = Reassignment{TopicPartition{e.Topic, metadata.PartitionID(e.Partition)}, e.Replicas, e.LogDirs}
 	}
 	return moves, nil
 }
 
-// ReadPartitions reads a list in the JSON of kafka-leader-election, as strictly as [ReadMoves].
+// ReadPartitions reads a list in the JSON of kafka-leader-election, as strictly as [ReadReassignments].
 func ReadPartitions(r io.Reader) ([]TopicPartition, error) {
 	entries, err := planfile.Read(r, false)
 	if err != nil {

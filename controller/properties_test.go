@@ -119,7 +119,7 @@ func TestInvariantsHoldUnderRandomRequests(t *testing.T) {
 	risks := map[isr.Risk]int{}
 	for seed := range uint64(90) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			b := newBench(t, func(s *decide.Settings) { s.DisableELR, s.ForbidLastKnownLeader = seed%3 == 1, seed%3 == 2 })
+			b := newBench(t, func(s *decide.Settings) { s.DisableELR, s.DisableLastKnownLeader = seed%3 == 1, seed%3 == 2 })
 			b.stepRecords = 3
 			c := &chaos{driver: drive(t, b), bench: b, random: rand.New(rand.NewPCG(seed, 0))}
 			// They hold after every batch, in the middle of a split operation too.

@@ -17,13 +17,13 @@ type QuorumStatus struct {
 	Epoch     metadata.QuorumEpoch
 	// HighWatermark is the offset after the last committed record.
 	HighWatermark metadata.Offset
-	Voters        []Replica
+	Voters        []QuorumMember
 	// Observers are the live brokers, and the other nodes that have fetched the log under an id in the last five minutes.
-	Observers []Replica
+	Observers []QuorumMember
 }
 
-// Replica is one copy of the metadata log.
-type Replica struct {
+// QuorumMember is one copy of the metadata log.
+type QuorumMember struct {
 	ID metadata.NodeID
 	// Addr is empty for an observer.
 	Addr string
@@ -59,9 +59,9 @@ func (c *Client) Quorum(ctx context.Context) (QuorumStatus, error) {
 	}, nil
 }
 
-func replicasOf(states []kmsg.DescribeQuorumResponseTopicPartitionReplicaState, addrs map[metadata.NodeID]string) (replicas []Replica) {
+func replicasOf(states []kmsg.DescribeQuorumResponseTopicPartitionReplicaState, addrs map[metadata.NodeID]string) (replicas []QuorumMember) {
 	for _, state := range states {
-		replica := Replica{ID: state.ReplicaID, Addr: addrs[state.ReplicaID], NextOffset: metadata.Offset(state.LogEndOffset)}
+		replica := QuorumMember{ID: state.ReplicaID, Addr: addrs[state.ReplicaID], NextOffset: metadata.Offset(state.LogEndOffset)}
 		if state.LastFetchTimestamp >= 0 {
 			replica.LastContact = time.UnixMilli(state.LastFetchTimestamp)
 		}

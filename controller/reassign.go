@@ -16,8 +16,8 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 )
 
-// Move gives a partition other replicas, or more, or fewer.
-type Move struct {
+// Reassignment gives a partition other replicas, or more, or fewer.
+type Reassignment struct {
 	TopicPartition
 	// Replicas is the new list. The first is the preferred leader.
 	Replicas []metadata.NodeID
@@ -29,7 +29,7 @@ type Move struct {
 // by itself when its new replicas have joined the ISR; [Client.Reassignments] shows how far it is.
 //
 // All moves are checked first, and if one is faulty none is started.
-func (c *Client) Reassign(ctx context.Context, moves ...Move) error {
+func (c *Client) Reassign(ctx context.Context, moves ...Reassignment) error {
 	moves = slices.Clone(moves)
 	for i, move := range moves {
 		if at := slices.IndexFunc(move.LogDirs, func(dir string) bool { return dir != planfile.AnyDirectory }); at >= 0 {
@@ -49,24 +49,24 @@ func (c *Client) Reassign(ctx context.Context, moves ...Move) error {
 	}); err != nil {
 		return fmt.Errorf("no move was started: %w", err)
 	}
-	return sendMoves(moves, func(req kmsg.Request) (kmsg.Response, error) { return c.Request(ctx, req) })
+	return sendMoves(moves, func(req kmsg.Request) (kmsg.Response, error) { return send[kmsg.Response](ctx, c, req) })
 }
 
 // CancelReassignments takes the partitions back to the replicas that they had, though not to their order.
-// They succeed or fail one by one, and the error joins the failures.
+// They succeed or fail one by one, and the error joins a [PartitionError] for each failure.
 func (c *Client) CancelReassignments(ctx context.Context, partitions ...TopicPartition) error {
-	moves := make([]Move, len(partitions))
+	moves := make([]Reassignment, len(partitions))
 	for i, p := range partitions {
 		moves[i].TopicPartition = p
 	}
-	return sendMoves(moves, func(req kmsg.Request) (kmsg.Response, error) { return c.Request(ctx, req) })
+	return sendMoves(moves, func(req kmsg.Request) (kmsg.Response, error) { return send[kmsg.Response](ctx, c, req) })
 }
 
-func sendMoves(moves []Move, request func(kmsg.Request) (kmsg.Response, error)) error {
+func sendMoves(moves []Reassignment, request func(kmsg.Request) (kmsg.Response, error)) error {
 	var failures []error
 	for some := range slices.Chunk(moves, metadata.MaxBatchRecords) {
 		req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
-		for topic, moves := range byTopic(some, func(m Move) string { return m.Topic }) {
+		for topic, moves := range byTopic(some, func(m Reassignment) string { return m.Topic }) {
 			entry := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: topic}
 			for _, move := range moves {
 				entry.Partitions = append(entry.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: int32(move.Partition), Replicas: move.Replicas})
@@ -79,17 +79,15 @@ func sendMoves(moves []Move, request func(kmsg.Request) (kmsg.Response, error)) 
 		}
 		for _, topic := range response.(*kmsg.AlterPartitionAssignmentsResponse).Topics {
 			for _, p := range topic.Partitions {
-				if err := fault.From(p.ErrorCode, p.ErrorMessage); err != nil {
-					failures = append(failures, fmt.Errorf("%q, partition %d: %w", topic.Topic, p.Partition, err))
-				}
+				failures = append(failures, partitionError(topic.Topic, p.Partition, p.ErrorCode, p.ErrorMessage))
 			}
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// Reassignment is a move in progress.
-type Reassignment struct {
+// ReassignmentStatus is a move in progress.
+type ReassignmentStatus struct {
 	TopicPartition
 	// Replicas is the old and the new together.
 	Replicas, Adding, Removing metadata.Nodes
@@ -98,15 +96,15 @@ type Reassignment struct {
 }
 
 // Reassignments returns the moves in progress.
-func (c *Client) Reassignments(ctx context.Context) ([]Reassignment, error) {
+func (c *Client) Reassignments(ctx context.Context) ([]ReassignmentStatus, error) {
 	image, err := c.Latest(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var moves []Reassignment
+	var moves []ReassignmentStatus
 	for p := range image.Partitions() {
 		if p.Reassigning() {
-			moves = append(moves, Reassignment{TopicPartition{p.Topic, p.ID}, p.Replicas, p.Adding, p.Removing, isr.WaitingFor(p)})
+			moves = append(moves, ReassignmentStatus{TopicPartition{p.Topic, p.ID}, p.Replicas, p.Adding, p.Removing, isr.WaitingFor(p)})
 		}
 	}
 	return moves, nil

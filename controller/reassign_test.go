@@ -31,15 +31,15 @@ func TestMovesStartShowWhatTheyWaitForAndComplete(t *testing.T) {
 			}
 		}
 
-		good := controller.Move{TopicPartition: first, Replicas: []int32{1, 3, 4}, LogDirs: []string{"any", "any", "any"}}
-		q.WantError(client.Reassign(q.Ctx, good, controller.Move{TopicPartition: second, Replicas: []int32{9}}),
+		good := controller.Reassignment{TopicPartition: first, Replicas: []int32{1, 3, 4}, LogDirs: []string{"any", "any", "any"}}
+		q.WantError(client.Reassign(q.Ctx, good, controller.Reassignment{TopicPartition: second, Replicas: []int32{9}}),
 			kerr.InvalidReplicaAssignment, "no move was started", `"t", partition 1`, "broker 9 is not registered")
-		q.WantError(client.Reassign(q.Ctx, good, controller.Move{TopicPartition: second}), kerr.InvalidReplicaAssignment)
-		q.WantError(client.Reassign(q.Ctx, good, controller.Move{TopicPartition: second, Replicas: []int32{1}, LogDirs: []string{"/data"}}),
+		q.WantError(client.Reassign(q.Ctx, good, controller.Reassignment{TopicPartition: second}), kerr.InvalidReplicaAssignment)
+		q.WantError(client.Reassign(q.Ctx, good, controller.Reassignment{TopicPartition: second, Replicas: []int32{1}, LogDirs: []string{"/data"}}),
 			kerr.InvalidRequest, `only a broker can put a replica in "/data"`)
 		want("[]")
 
-		q.Must(client.Reassign(q.Ctx, good, controller.Move{TopicPartition: second, Replicas: []int32{2, 3}}))
+		q.Must(client.Reassign(q.Ctx, good, controller.Reassignment{TopicPartition: second, Replicas: []int32{2, 3}}))
 		want("[t-0 +[3 4] -[2] waits for [3 4] t-1 +[3] -[1] waits for [3]]")
 		q.Must(d.propose(d.proposal(d.partition(), 1, 2, 4)))
 		q.Must(client.CancelReassignments(q.Ctx, second))
@@ -53,22 +53,22 @@ func TestMovesStartShowWhatTheyWaitForAndComplete(t *testing.T) {
 		want("[]")
 		d.want("leader 1 isr [1 4 3] elr []")
 
-		moves, err := controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}, Topics: []string{"t"}})
+		moves, err := controller.PlanReassignments(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}, Topics: []string{"t"}})
 		q.Must(err)
 		q.Must(client.Reassign(q.Ctx, moves...))
-		if again, err := controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}}); len(moves) != 2 || len(again) > 0 || err != nil {
+		if again, err := controller.PlanReassignments(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}}); len(moves) != 2 || len(again) > 0 || err != nil {
 			q.Errorf("draining broker 1 takes %+v, and then %+v, %v", moves, again, err)
 		}
-		_, err = controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3}})
+		_, err = controller.PlanReassignments(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3}})
 		q.WantError(err, kerr.InvalidReplicationFactor, "too few brokers")
-		_, err = controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 9}})
+		_, err = controller.PlanReassignments(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 9}})
 		q.WantError(err, kerr.BrokerIDNotRegistered)
-		_, err = controller.PlanMoves(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}, Topics: []string{"u"}})
+		_, err = controller.PlanReassignments(q.Latest(), controller.PlanSpec{Brokers: []int32{2, 3, 4}, Topics: []string{"u"}})
 		q.WantError(err, kerr.UnknownTopicOrPartition)
 	})
 }
 
-func describeMoves(moves []controller.Reassignment) (lines []string) {
+func describeMoves(moves []controller.ReassignmentStatus) (lines []string) {
 	for _, m := range moves {
 		lines = append(lines, fmt.Sprintf("%v +%v -%v waits for %v", m.TopicPartition, m.Adding, m.Removing, m.WaitingFor))
 	}
@@ -91,7 +91,7 @@ func TestPlansAreReadAsPeopleSaveThem(t *testing.T) {
 		plan, "\ufeff" + strings.ReplaceAll(plan, "\n", "\r\n"), string(powerShell), strings.Replace(plan, `"version": 1,`, "", 1),
 		strings.NewReplacer("version", "Version", "partitions", "PARTITIONS", "topic", "Topic", "log_dirs", "Log_Dirs").Replace(plan),
 	} {
-		moves, err := controller.ReadMoves(strings.NewReader(text))
+		moves, err := controller.ReadReassignments(strings.NewReader(text))
 		if err != nil || len(moves) != 2 || fmt.Sprint(moves[0].TopicPartition, moves[0].Replicas, moves[1].TopicPartition, moves[1].LogDirs) != "wish-1 [0 1 3] Wish-1 [/data/a]" {
 			t.Errorf("%q: %+v, %v", text, moves, err)
 		}
@@ -125,7 +125,7 @@ func TestAFaultyPlanNamesThePlaceAndYieldsNothing(t *testing.T) {
 		{`["/data/a"]`, `["any", "any"]`, "a list of 1 strings"},
 		{"/data/a", "data/a", "or an absolute path"},
 	} {
-		moves, err := controller.ReadMoves(strings.NewReader(strings.Replace(plan, test.old, test.with, 1)))
+		moves, err := controller.ReadReassignments(strings.NewReader(strings.Replace(plan, test.old, test.with, 1)))
 		if moves != nil || err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("with %.40s: got %v, %v; want %q", test.with, moves, err, test.want)
 		}
@@ -138,7 +138,7 @@ func TestAFaultyPlanNamesThePlaceAndYieldsNothing(t *testing.T) {
 func FuzzReadMoves(f *testing.F) {
 	f.Add(plan)
 	f.Fuzz(func(t *testing.T, text string) {
-		moves, err := controller.ReadMoves(strings.NewReader(text))
+		moves, err := controller.ReadReassignments(strings.NewReader(text))
 		if (err == nil) != (len(moves) > 0) {
 			t.Errorf("%v, %v", moves, err)
 		}

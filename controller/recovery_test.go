@@ -42,7 +42,7 @@ func withData(q *quorum) *broker.Agent {
 func moveOn(q *quorum, agent *broker.Agent) *metadata.Image {
 	client := q.Nodes[q.Active()].Client()
 	q.Create(controller.TopicSpec{Name: "later", Assignment: [][]int32{{101}}})
-	q.Must(client.Reassign(q.Ctx, controller.Move{TopicPartition: controller.TopicPartition{Topic: "orders"}, Replicas: []int32{101}}))
+	q.Must(client.Reassign(q.Ctx, controller.Reassignment{TopicPartition: controller.TopicPartition{Topic: "orders"}, Replicas: []int32{101}}))
 	_, err := client.Request(q.Ctx, &kmsg.AllocateProducerIDsRequest{BrokerID: 101, BrokerEpoch: int64(agent.Epoch())})
 	q.Must(err)
 	return q.Latest()

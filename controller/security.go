@@ -48,6 +48,7 @@ type Login struct {
 // Limits bounds what a listener's callers can make it hold. Zero selects the default.
 type Limits struct {
 	// MaxRequestBytes is the largest request. The default is 16 MiB on a controller, and 100 MiB on a broker.
+	// A [Client] sends none over 16 MiB, whatever this says.
 	MaxRequestBytes int
 	// MaxBytesInFlight is how much all requests over 4 KiB may take together, while they are read and
 	// answered. Past it, only one more is read at a time. The default is twice MaxRequestBytes.
@@ -72,7 +73,7 @@ func (c Config) defences() (*auth.Acceptor, *access.Guard, error) {
 			return nil, nil, err
 		}
 	}
-	if _, listed := c.Voters[c.NodeID]; len(c.Voters) > 1 || (len(c.Voters) == 1 && !listed) || c.Login != (Login{}) {
+	if _, listed := c.Voters[c.NodeID]; len(c.Voters) > 1 || (len(c.Voters) == 1 && !listed) || len(c.Bootstrap) > 0 || c.Login != (Login{}) {
 		return acceptor, guard, c.checkOwnPrincipal()
 	}
 	return acceptor, guard, nil

@@ -1,8 +1,6 @@
 package controller
 
 import (
-	"context"
-
 	"github.com/gokraft/gokraft/controller/internal/entry"
 	"github.com/gokraft/gokraft/raftlog"
 )
@@ -37,9 +35,3 @@ func (n *Node) Stored(index raftlog.Index) (StoredEntry, error) {
 	}
 	return stored, nil
 }
-
-// Campaign has this node stand for election once; see [raftlog.Log.Campaign].
-func (n *Node) Campaign(ctx context.Context) ([]raftlog.Vote, error) { return n.log.Campaign(ctx) }
-
-// Compact takes a snapshot now, and drops the log that it covers; see [raftlog.Log.Compact].
-func (n *Node) Compact() error { return n.log.Compact() }

@@ -35,7 +35,7 @@ type TopicSpec struct {
 	// Configs holds any other of Kafka's topic configs.
 	Configs map[string]string
 
-	// ValidateOnly makes every check, and creates nothing.
+	// ValidateOnly makes every check, and creates nothing. The id returned is zero.
 	ValidateOnly bool
 }
 
@@ -51,6 +51,9 @@ func (c *Client) CreateTopic(ctx context.Context, spec TopicSpec) (metadata.Topi
 	result, err := only(resp, err, func(r *kmsg.CreateTopicsResponse) []kmsg.CreateTopicsResponseTopic { return r.Topics })
 	if err != nil {
 		return metadata.TopicID{}, err
+	}
+	if spec.ValidateOnly {
+		result.TopicID = metadata.TopicID{}
 	}
 	return result.TopicID, fault.From(result.ErrorCode, result.ErrorMessage)
 }

@@ -48,7 +48,7 @@ func (d *driver) isFenced(id metadata.NodeID) bool {
 
 func (d *driver) tracker(logEnd, highWatermark isr.LogOffset) *isr.Tracker {
 	return isr.NewTracker(isr.TrackerConfig{
-		Partition: d.partition(), MinISR: 1, LogEnd: logEnd, HighWatermark: highWatermark, MaxLag: time.Minute, Broker: d.image().Broker,
+		Partition: d.partition(), MinISR: 1, LogEnd: logEnd, HighWatermark: highWatermark, MaxReplicaLag: time.Minute, Broker: d.image().Broker,
 	}, time.Unix(1000, 0))
 }
 

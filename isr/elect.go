@@ -21,8 +21,8 @@ type Policy struct {
 	MinISR int
 	// DisableELR keeps no eligible leader replicas. The last in-sync replica then stays in the ISR, dead or alive.
 	DisableELR bool
-	// ForbidLastKnownLeader leaves a partition offline sooner than elect a last leader that may have lost data.
-	ForbidLastKnownLeader bool
+	// DisableLastKnownLeader leaves a partition offline sooner than elect a last leader that may have lost data.
+	DisableLastKnownLeader bool
 	// Stateless says that replicas hold no data, so that every live one is in sync.
 	Stateless bool
 }
@@ -39,7 +39,7 @@ type Election struct {
 	Proposed metadata.Partition
 	Mode     Mode
 	Policy   Policy
-	// Obstacle tells what keeps a replica's broker from leading. It returns [None] for a healthy one.
+	// Obstacle tells what keeps a replica's broker from leading. It returns [NoObstacle] for a healthy one.
 	Obstacle func(replica metadata.NodeID) Obstacle
 	// LostData names a broker that has just restarted without a clean shutdown.
 	LostData metadata.Optional[metadata.NodeID]
@@ -79,7 +79,7 @@ func Elect(e Election) Outcome {
 	return Outcome{next, why}
 }
 
-func (e *Election) healthy(replica metadata.NodeID) bool { return e.Obstacle(replica) == None }
+func (e *Election) healthy(replica metadata.NodeID) bool { return e.Obstacle(replica) == NoObstacle }
 
 func (e *Election) keepsELR() bool { return !e.Policy.DisableELR && !e.Policy.Stateless }
 
@@ -129,7 +129,7 @@ func (e *Election) chooseLeader(p *metadata.Partition) (metadata.NodeID, Rule) {
 	// Nobody is sure to have everything. The last leader had, until it crashed and perhaps lost
 	// what it had not flushed. Kafka elects it even where unclean election is off.
 	if last := e.Current.LastKnownELR; candidates.Len() == 0 && last.Len() == 1 && e.keepsELR() {
-		allowed := !e.Policy.ForbidLastKnownLeader || e.Mode == Unclean
+		allowed := !e.Policy.DisableLastKnownLeader || e.Mode == Unclean
 		if allowed && p.Replicas.Contains(last.At(0)) && e.healthy(last.At(0)) {
 			return last.At(0), LastKnownLeader
 		}

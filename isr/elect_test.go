@@ -15,7 +15,7 @@ func fenced(ids ...metadata.NodeID) func(metadata.NodeID) isr.Obstacle {
 		if nodes(ids...).Contains(id) {
 			return isr.Fenced
 		}
-		return isr.None
+		return isr.NoObstacle
 	}
 }
 
@@ -92,7 +92,7 @@ func TestElect(t *testing.T) {
 				"DATA AT RISK: the leader may have lost unflushed records when it crashed",
 		},
 		"unless that is forbidden": {
-			from: state{offline, nodes(), nodes(), nodes(2)}, policy: isr.Policy{ForbidLastKnownLeader: true},
+			from: state{offline, nodes(), nodes(), nodes(2)}, policy: isr.Policy{DisableLastKnownLeader: true},
 			want: "leader -1 isr [] elr [] last [2] epochs 0/0 RECOVERED",
 			why:  "no replica may lead; 1 is not in sync; 2 is not in sync; 3 is not in sync",
 		},
@@ -156,7 +156,7 @@ func ExampleElect() {
 			if replica == 1 {
 				return isr.Fenced
 			}
-			return isr.None
+			return isr.NoObstacle
 		},
 	})
 	fmt.Println("leader", outcome.Partition.Leader, "ISR", outcome.Partition.ISR, "ELR", outcome.Partition.ELR)

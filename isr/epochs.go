@@ -9,9 +9,6 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 )
 
-// NoEpoch is the last epoch of an empty log.
-const NoEpoch metadata.LeaderEpoch = -1
-
 // Epochs tells which leader wrote which part of a replica's log. One leader writes each offset
 // once, so two logs agree as far as their epochs do. That is how a returning follower finds
 // exactly the records that it must drop; its high watermark would be only a guess.
@@ -58,10 +55,10 @@ func (e *Epochs) All() iter.Seq2[metadata.LeaderEpoch, LogOffset] {
 	}
 }
 
-// Last returns the newest epoch, or [NoEpoch].
+// Last returns the newest epoch, or [metadata.NoLeaderEpoch].
 func (e *Epochs) Last() metadata.LeaderEpoch {
 	if len(e.starts) == 0 {
-		return NoEpoch
+		return metadata.NoLeaderEpoch
 	}
 	return e.starts[len(e.starts)-1].epoch
 }
@@ -71,7 +68,7 @@ func (e *Epochs) Last() metadata.LeaderEpoch {
 func (e *Epochs) EndOf(epoch metadata.LeaderEpoch, logEnd LogOffset) (EpochEnd, bool) {
 	later := slices.IndexFunc(e.starts, func(s epochStart) bool { return s.epoch > epoch })
 	switch {
-	case epoch == NoEpoch || epoch > e.Last():
+	case epoch == metadata.NoLeaderEpoch || epoch > e.Last():
 		return EpochEnd{}, false
 	case later < 0:
 		return EpochEnd{epoch, logEnd}, true
@@ -86,7 +83,7 @@ func (e *Epochs) EndOf(epoch metadata.LeaderEpoch, logEnd LogOffset) (EpochEnd, 
 func (e *Epochs) Check(lastEpoch metadata.LeaderEpoch, offset, logStart, logEnd LogOffset) (diverged metadata.Optional[EpochEnd], err error) {
 	end, known := e.EndOf(lastEpoch, logEnd)
 	switch {
-	case offset < logStart, !known && (lastEpoch != NoEpoch || offset > logEnd):
+	case offset < logStart, !known && (lastEpoch != metadata.NoLeaderEpoch || offset > logEnd):
 		return diverged, kerr.OffsetOutOfRange
 	case known && (end.Epoch < lastEpoch || end.End < offset):
 		return metadata.Some(end), nil

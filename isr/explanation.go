@@ -93,7 +93,7 @@ type Obstacle int8
 
 // The obstacles. [Election.Obstacle] reports those up to DirectoryOffline, and [Elect] finds the rest.
 const (
-	None Obstacle = iota
+	NoObstacle Obstacle = iota
 	Unregistered
 	Fenced
 	ShuttingDown
@@ -132,7 +132,7 @@ func (e *Election) passedOver(p *metadata.Partition) []PassedOver {
 		}
 		obstacle := e.Obstacle(replica)
 		switch {
-		case obstacle != None:
+		case obstacle != NoObstacle:
 		case p.ISR.Contains(replica), p.ELR.Contains(replica) && p.ISR.Len() == 0:
 			obstacle = Outranked
 		case p.ELR.Contains(replica):

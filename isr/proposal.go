@@ -40,7 +40,7 @@ func (t *Tracker) proposeExpansion(id metadata.NodeID) {
 }
 
 // DropLaggards proposes an ISR without the followers that have been behind for longer than
-// MaxLag, however few that leaves. Call it every half of MaxLag.
+// MaxReplicaLag, however few that leaves. Call it every half of MaxReplicaLag.
 func (t *Tracker) DropLaggards(now time.Time) {
 	inStep := t.committed.ISR.Filter(func(id metadata.NodeID) bool { return id == t.committed.Leader || t.inStep(id, now) })
 	if t.pending == nil && !t.deposed && inStep != t.committed.ISR {

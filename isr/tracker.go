@@ -21,8 +21,8 @@ type TrackerConfig struct {
 	LogEnd LogOffset
 	// HighWatermark is the last that it knew as a follower, or 0.
 	HighWatermark LogOffset
-	// MaxLag is replica.lag.time.max.ms: how long a follower may stay behind and still be in sync.
-	MaxLag time.Duration
+	// MaxReplicaLag is replica.lag.time.max.ms: how long a follower may stay behind and still be in sync.
+	MaxReplicaLag time.Duration
 	// Broker looks a broker up in the newest image.
 	Broker func(metadata.NodeID) (metadata.Broker, bool)
 }
@@ -54,7 +54,7 @@ type follower struct {
 	leaderEndThen LogOffset
 }
 
-// NewTracker gives each follower in the ISR a full MaxLag to show up.
+// NewTracker gives each follower in the ISR a full MaxReplicaLag to show up.
 func NewTracker(config TrackerConfig, now time.Time) *Tracker {
 	t := &Tracker{
 		config: config, committed: config.Partition, followers: map[metadata.NodeID]*follower{},
@@ -148,7 +148,7 @@ func (t *Tracker) CheckFetch(fetch Fetch) error {
 
 func (t *Tracker) inStep(id metadata.NodeID, now time.Time) bool {
 	f := t.follower(id)
-	return f.logEnd == t.logEnd || now.Sub(f.caughtUp) <= t.config.MaxLag
+	return f.logEnd == t.logEnd || now.Sub(f.caughtUp) <= t.config.MaxReplicaLag
 }
 
 // eligible reports whether the controller would let a follower into the ISR.

@@ -28,7 +28,7 @@ type leader struct {
 func newLeader(t *testing.T, inSync ...metadata.NodeID) *leader {
 	l := &leader{T: t, now: time.Unix(1000, 0), partition: metadata.Partition{Leader: 1, LeaderEpoch: 5, Replicas: nodes(1, 2, 3), ISR: nodes(inSync...)}}
 	l.Tracker = isr.NewTracker(isr.TrackerConfig{
-		Partition: l.partition, MinISR: 2, LogEnd: 10, HighWatermark: 4, MaxLag: maxLag,
+		Partition: l.partition, MinISR: 2, LogEnd: 10, HighWatermark: 4, MaxReplicaLag: maxLag,
 		Broker: func(id metadata.NodeID) (metadata.Broker, bool) {
 			return metadata.Broker{ID: id, Epoch: 7, Fenced: l.fenced.Contains(id)}, true
 		},
@@ -272,7 +272,7 @@ func TestTruncationKeepsExactlyTheCommonPrefix(t *testing.T) {
 func TestAFetchOutsideTheLeadersLogIsOutOfRange(t *testing.T) {
 	var epochs isr.Epochs
 	epochs.Begin(2, 0)
-	for _, fetch := range []isr.EpochEnd{{Epoch: 2, End: 4}, {Epoch: 3, End: 6}, {Epoch: isr.NoEpoch, End: 11}} {
+	for _, fetch := range []isr.EpochEnd{{Epoch: 2, End: 4}, {Epoch: 3, End: 6}, {Epoch: metadata.NoLeaderEpoch, End: 11}} {
 		if _, err := epochs.Check(fetch.Epoch, fetch.End, 5, 10); !errors.Is(err, kerr.OffsetOutOfRange) {
 			t.Errorf("%+v: %v", fetch, err)
 		}

@@ -35,6 +35,9 @@ const NoBrokerEpoch BrokerEpoch = -1
 // LeaderEpoch rises when a partition's leader changes or it loses a replica.
 type LeaderEpoch int32
 
+// NoLeaderEpoch is the last epoch of an empty log.
+const NoLeaderEpoch LeaderEpoch = -1
+
 // PartitionEpoch rises with every change to a partition.
 type PartitionEpoch int32
 

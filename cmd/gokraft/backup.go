@@ -36,7 +36,7 @@ func saveBackup(ctx context.Context, s session) error {
 	report := struct {
 		ClusterID  string          `json:"cluster_id"`
 		NextOffset metadata.Offset `json:"next_offset"`
-		Topics     int             `json:"topics"`
+		Topics     int             `json:"topic_count"`
 	}{backup.ClusterID, backup.Image.NextOffset(), backup.Image.TopicCount()}
 	return s.print(report, func(page output.Page) {
 		page.Line("Saved cluster %s up to offset %d, with %s, in %s.", report.ClusterID, report.NextOffset-1, output.Count(report.Topics, "topic"), path)

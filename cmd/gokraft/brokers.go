@@ -23,8 +23,8 @@ type brokerSummary struct {
 	Addr     string          `json:"address"`
 	Rack     string          `json:"rack"`
 	State    string          `json:"state"`
-	Leaders  int             `json:"leaders"`
-	Replicas int             `json:"replicas"`
+	Leaders  int             `json:"leader_count"`
+	Replicas int             `json:"replica_count"`
 }
 
 func listBrokers(ctx context.Context, s session) error {

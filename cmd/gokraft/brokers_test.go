@@ -18,8 +18,8 @@ func TestBrokers(t *testing.T) {
 		r.run("brokers unregister 3 --json").printsJSON(`{"id": 3, "result": "unregistered"}`)
 		r.stop(2)
 		r.run("brokers list --json").printsJSON(fmt.Sprintf(`[
-			{"id": 1, "address": %q, "rack": "a", "state": "active", "leaders": 1, "replicas": 1},
-			{"id": 2, "address": %q, "rack": "b", "state": "fenced", "leaders": 0, "replicas": 1}
+			{"id": 1, "address": %q, "rack": "a", "state": "active", "leader_count": 1, "replica_count": 1},
+			{"id": 2, "address": %q, "rack": "b", "state": "fenced", "leader_count": 0, "replica_count": 1}
 		]`, r.addrs[1], r.addrs[2]))
 	})
 }

@@ -17,8 +17,8 @@ func checkCommand() *cobra.Command {
 }
 
 type checkReport struct {
-	Errors   int       `json:"errors"`
-	Warnings int       `json:"warnings"`
+	Errors   int       `json:"error_count"`
+	Warnings int       `json:"warning_count"`
 	Findings []finding `json:"findings"`
 }
 

@@ -46,9 +46,9 @@ type configReport struct {
 
 type roleReport struct {
 	Role       string          `json:"role"`
-	Node       metadata.NodeID `json:"node"`
+	Node       metadata.NodeID `json:"id"`
 	Listen     string          `json:"listen"`
-	Advertised string          `json:"advertised"`
+	Advertised string          `json:"address"`
 	Dirs       []string        `json:"dirs"`
 }
 

@@ -10,7 +10,7 @@ import (
 
 func TestCheckFailsOnErrorsAlone(t *testing.T) {
 	eitherWay(t, func(r *rig) {
-		r.run("check --json").printsJSON(`{"errors": 0, "warnings": 0, "findings": []}`)
+		r.run("check --json").printsJSON(`{"error_count": 0, "warning_count": 0, "findings": []}`)
 		r.run("configs set --cluster min.insync.replicas=2 unclean.leader.election.enable=true").succeeds()
 		r.run("check").succeeds("warning   unclean-election  -", "0 errors, 1 warning.")
 		r.run("configs delete --cluster unclean.leader.election.enable").succeeds()
@@ -27,7 +27,7 @@ func TestCheckFailsOnErrorsAlone(t *testing.T) {
 		broken := r.run("check")
 		broken.fails(exitFailed, "the check found 2 errors")
 		broken.ends(exitFailed, strings.Join(strings.Fields(broken.stdout), " "), []string{
-			"error offline lone", "error under-min-isr tight", "warning under-replicated safe", "warning stuck-move moving partition 0: the move waits for broker 2",
+			"error offline lone", "error under-min-isr tight", "warning under-replicated safe", "warning stuck-reassignment moving partition 0: the move waits for broker 2",
 		})
 	})
 }

@@ -23,25 +23,28 @@ import (
 
 func devCommand() *cobra.Command {
 	options := controllertest.Options{TCP: true, AutoCreateTopics: true, GroupJoinDelay: time.Millisecond}
-	cmd := &cobra.Command{Use: "dev", Short: "Run a whole cluster on loopback, with its records in memory", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "dev", Short: "Run a whole cluster on loopback, with its records in memory"}
 	cmd.Flags().IntVar(&options.Brokers, "brokers", 3, "how many brokers")
 	cmd.Flags().IntVar(&options.Controllers, "controllers", 3, "how many controllers")
 	cmd.PersistentFlags().IntVar(&options.Port, "port", 9092, "the port of the first broker; the others follow")
 	cmd.Flags().StringSliceVar(&options.Racks, "racks", nil, "rack `names`, dealt out to the brokers in turn")
 	var from string
-	cmd.Flags().Var(parsedFlag(&from, "", parseName), "from", "start with the brokers, topics and configs of this `file`: a .checkpoint of Kafka's, or a backup")
-	cmd.MarkFlagsMutuallyExclusive("from", "brokers")
-	cmd.MarkFlagsMutuallyExclusive("from", "racks")
+	cmd.Flags().Var(parsedFlag(&from, "", parseName), "layout", "start with the brokers, topics and configs of this `file`: a .checkpoint of Kafka's, or a backup")
+	cmd.MarkFlagsMutuallyExclusive("layout", "brokers")
+	cmd.MarkFlagsMutuallyExclusive("layout", "racks")
 	var ui uiOptions
 	cmd.Flags().BoolVar(&ui.on, "ui", false, "serve a web page that draws the cluster, with buttons to break it")
 	cmd.Flags().Uint16Var(&ui.port, "ui-port", 0, "the page's `port` on 127.0.0.1 (default: any free one)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.Args = cobra.MatchAll(cobra.NoArgs, func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("ui-port") && !ui.on {
 			return errors.New("--ui-port is given without --ui: add that too")
 		}
 		if min(options.Brokers, options.Controllers, options.Port) < 1 {
 			return errors.New("--brokers, --controllers and --port must each be at least 1")
 		}
+		return nil
+	})
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if from != "" {
 			layout, err := history.ReadState(from)
 			if err != nil {
@@ -59,15 +62,18 @@ func devCommand() *cobra.Command {
 }
 
 func devOrderCommand(verb, summary string, port *int) *cobra.Command {
-	return &cobra.Command{Use: verb + " ID", Short: summary, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
-		id, err := strconv.ParseInt(args[0], 10, 32)
-		if err != nil {
+	var id int64
+	takesID := cobra.MatchAll(takes(1, 1), func(_ *cobra.Command, args []string) (err error) {
+		if id, err = strconv.ParseInt(args[0], 10, 32); err != nil {
 			return fmt.Errorf("%q is no node's id: give one that the cluster printed when it started", args[0])
 		}
+		return nil
+	})
+	return &cobra.Command{Use: verb + " ID", Short: summary, Args: takesID, RunE: func(cmd *cobra.Command, _ []string) error {
 		if err := dev.Send(cmd.Context(), *port, dev.Order{Verb: verb, Node: int32(id)}); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Node %d is %sed.\n", id, verb)
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Node %d is %sed.\n", id, verb)
 		return err
 	}}
 }

@@ -105,11 +105,11 @@ func TestDev(t *testing.T) {
 	cluster.prints("controller 1002 is killed")
 
 	gokraft(t, "dev", "kill", "7", "--port", port).fails(exitFailed, "the ids are [1 2 3 1001 1002 1003]")
-	gokraft(t, "dev", "kill", "one", "--port", port).fails(exitFailed, "is no node's id")
+	gokraft(t, "dev", "kill", "one", "--port", port).fails(exitMisuse, "is no node's id")
 	gokraft(t, "dev", "kill", "1").fails(exitFailed, "on port 9092", "give its --port")
 	gokraft(t, "dev", "--port", port).fails(exitFailed, "choose others with --port")
-	gokraft(t, "dev", "--ui-port", "8080").fails(exitFailed, "without --ui")
-	gokraft(t, "dev", "--brokers", "0").fails(exitFailed, "at least 1")
+	gokraft(t, "dev", "--ui-port", "8080").fails(exitMisuse, "without --ui")
+	gokraft(t, "dev", "--brokers", "0").fails(exitMisuse, "at least 1")
 	gokraft(t, "dev", "kill", "1", "--port", port).succeeds()
 }
 
@@ -125,13 +125,13 @@ func TestDevFromASnapshot(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "00000000000000000005-0000000000.checkpoint")
 	must(t, os.WriteFile(path, snapshot.Bytes(), 0o600))
 
-	cluster, port := startDev(t, "--from", path)
+	cluster, port := startDev(t, "--layout", path)
 	cluster.prints("Controllers, from id 2001")
 	cluster.prints("Unlike in the file, nothing is compacted")
 	cluster.prints("gokraft dev kill 0")
 	gokraft(t, "dev", "restart", "1001", "--port", port).succeeds()
 	cluster.prints("orders-0: leader 1001 -> 0")
 
-	gokraft(t, "dev", "--from", path, "--brokers", "2").fails(exitMisuse, "brokers")
-	gokraft(t, "dev", "--from", "dev_test.go").fails(exitFailed, "name a backup")
+	gokraft(t, "dev", "--layout", path, "--brokers", "2").fails(exitMisuse, "brokers")
+	gokraft(t, "dev", "--layout", "dev_test.go").fails(exitFailed, "name a backup")
 }

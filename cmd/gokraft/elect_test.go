@@ -18,7 +18,7 @@ func TestPreferredElection(t *testing.T) {
 			r.Errorf("the leader is %d", leader)
 		}
 		r.runReading(`{"partitions": [{"topic": "t", "partition": 1}]}`, "elect preferred --file - --json").
-			printsJSON(`[{"topic": "t", "partition": 1, "result": "not needed"}]`)
+			printsJSON(`[{"topic": "t", "partition": 1, "result": "not-needed"}]`)
 		r.run("elect preferred --topic t --partition 0,2").fails(exitFailed, "has no partition 2")
 	})
 }

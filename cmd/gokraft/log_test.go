@@ -19,7 +19,7 @@ func TestLogOfALiveQuorum(t *testing.T) {
 		if later := r.run(fmt.Sprint("log --json --from ", created+1)); strings.Contains(later.stdout, "TopicRecord") {
 			r.Errorf("it begins too early: %s", later.stdout)
 		} else {
-			later.succeeds(`"cause":"broker 2 is shutting down","type":"Election","data":{"topic":"orders","partition":0,"previous":2,"leader":3`)
+			later.succeeds(`"cause":"broker 2 is shutting down","type":"Election","data":{"topic":"orders","partition":0,"previous_leader":2,"leader":3`)
 		}
 		r.run(fmt.Sprint("log --at ", created)).succeeds("the whole state", "leader=2 ")
 		r.run("log --at 9999").fails(exitFailed, "no offset 9999 yet")

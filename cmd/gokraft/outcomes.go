@@ -36,7 +36,7 @@ func (c change) report(s session, outcomes []admin.Outcome, cutShort error) erro
 		case outcome.Err == nil:
 			result.Result = c.done
 		case errors.Is(outcome.Err, c.needless):
-			result.Result = "not needed"
+			result.Result = "not-needed"
 		default:
 			result.Result, result.Error = "failed", outcome.Err.Error()
 			failed++

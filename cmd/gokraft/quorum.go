@@ -56,7 +56,7 @@ func showQuorum(ctx context.Context, s session) error {
 	return s.print(report, report.write)
 }
 
-func (r *quorumReport) add(replica controller.Replica, role string) {
+func (r *quorumReport) add(replica controller.QuorumMember, role string) {
 	node := quorumNode{ID: replica.ID, Role: role, Addr: replica.Addr}
 	if replica.NextOffset >= 0 {
 		node.NextOffset, node.Lag = &replica.NextOffset, new(max(r.HighWatermark-replica.NextOffset, 0))

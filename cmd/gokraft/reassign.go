@@ -29,7 +29,7 @@ type planEntry struct {
 	Replicas  []metadata.NodeID    `json:"replicas"`
 }
 
-func planFileOf(moves []controller.Move) planFile {
+func planFileOf(moves []controller.Reassignment) planFile {
 	plan := planFile{Version: 1, Partitions: []planEntry{}}
 	for _, move := range moves {
 		plan.Partitions = append(plan.Partitions, planEntry{move.Topic, move.Partition, move.Replicas})
@@ -40,7 +40,7 @@ func planFileOf(moves []controller.Move) planFile {
 // targetOf returns the replicas that a partition will have when its move, if any, is done.
 func targetOf(p metadata.Partition) metadata.Nodes { return p.Replicas.Minus(p.Removing) }
 
-func partitionsOf(moves []controller.Move) (partitions []controller.TopicPartition) {
+func partitionsOf(moves []controller.Reassignment) (partitions []controller.TopicPartition) {
 	for _, move := range moves {
 		partitions = append(partitions, move.TopicPartition)
 	}
@@ -58,7 +58,7 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		moves, err := controller.PlanMoves(image, spec)
+		moves, err := controller.PlanReassignments(image, spec)
 		if err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func planCommand() *cobra.Command {
 func cancelCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cancel", Short: "Take moving partitions back to the replicas that they had"}
 	selected := selectPartitions(cmd, func(r io.Reader) ([]controller.TopicPartition, error) {
-		moves, err := controller.ReadMoves(r)
+		moves, err := controller.ReadReassignments(r)
 		return partitionsOf(moves), err
 	})
 	return connected(cmd, func(ctx context.Context, s session) error {
@@ -89,7 +89,7 @@ func cancelCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		moves := make([]controller.Move, len(partitions))
+		moves := make([]controller.Reassignment, len(partitions))
 		for i, p := range partitions {
 			moves[i].TopicPartition = p
 		}

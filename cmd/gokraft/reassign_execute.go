@@ -15,11 +15,11 @@ import (
 )
 
 // onPlan is connected for a command whose argument, if it has one, is a plan. The plan's partitions are all in the image.
-func onPlan(cmd *cobra.Command, do func(context.Context, session, *metadata.Image, []controller.Move) error) *cobra.Command {
-	var moves []controller.Move
+func onPlan(cmd *cobra.Command, do func(context.Context, session, *metadata.Image, []controller.Reassignment) error) *cobra.Command {
+	var moves []controller.Reassignment
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if len(args) > 0 {
-			moves, err = readFile(cmd, args[0], controller.ReadMoves)
+			moves, err = readFile(cmd, args[0], controller.ReadReassignments)
 		}
 		return err
 	}
@@ -41,7 +41,7 @@ func executeCommand() *cobra.Command {
 	var rollback string
 	cmd := &cobra.Command{Use: "execute FILE", Short: "Start the moves of a plan; - is standard input", Args: takes(1, 1)}
 	cmd.Flags().Var(parsedFlag(&rollback, "", parseName), "rollback", "first save a plan that undoes this one, in a new file at this `path`")
-	return onPlan(cmd, func(ctx context.Context, s session, image *metadata.Image, moves []controller.Move) error {
+	return onPlan(cmd, func(ctx context.Context, s session, image *metadata.Image, moves []controller.Reassignment) error {
 		for _, move := range moves {
 			if err := checkMove(image, move); err != nil {
 				return fmt.Errorf("no move was started: %v: %w", move.TopicPartition, err)
@@ -58,7 +58,7 @@ func executeCommand() *cobra.Command {
 }
 
 // checkMove finds faults beforehand, since a server would start the plan's other moves regardless.
-func checkMove(image *metadata.Image, move controller.Move) error {
+func checkMove(image *metadata.Image, move controller.Reassignment) error {
 	for _, id := range move.Replicas {
 		if _, registered := image.Broker(id); !registered {
 			return fmt.Errorf("there is no broker %d: see `gokraft brokers list`", id)
@@ -77,11 +77,11 @@ func checkMove(image *metadata.Image, move controller.Move) error {
 }
 
 // saveRollback overwrites nothing: on a second run, the first run's file is the only record of where the replicas were.
-func saveRollback(path string, image *metadata.Image, moves []controller.Move) error {
-	back := make([]controller.Move, len(moves))
+func saveRollback(path string, image *metadata.Image, moves []controller.Reassignment) error {
+	back := make([]controller.Reassignment, len(moves))
 	for i, move := range moves {
 		p, _ := image.Partition(move.Topic, move.Partition)
-		back[i] = controller.Move{TopicPartition: move.TopicPartition, Replicas: p.Replicas.Minus(p.Adding).Slice()}
+		back[i] = controller.Reassignment{TopicPartition: move.TopicPartition, Replicas: p.Replicas.Minus(p.Adding).Slice()}
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

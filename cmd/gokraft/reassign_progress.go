@@ -17,7 +17,7 @@ type moveState string
 const (
 	stateMoving  moveState = "moving"
 	stateDone    moveState = "done"
-	stateOffPlan moveState = "off plan"
+	stateOffPlan moveState = "off-plan"
 )
 
 type moveProgress struct {
@@ -36,7 +36,7 @@ func progressOf(p metadata.Partition, state moveState) moveProgress {
 
 func progressCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "progress [FILE]", Short: "Show the moves in progress, or how far a plan is", Args: takes(0, 1)}
-	return onPlan(cmd, func(_ context.Context, s session, image *metadata.Image, plan []controller.Move) error {
+	return onPlan(cmd, func(_ context.Context, s session, image *metadata.Image, plan []controller.Reassignment) error {
 		rows, astray := planProgress(image, plan)
 		if plan == nil {
 			rows = movesInProgress(image)
@@ -68,7 +68,7 @@ func movesInProgress(image *metadata.Image) []moveProgress {
 	return rows
 }
 
-func planProgress(image *metadata.Image, plan []controller.Move) (rows []moveProgress, astray int) {
+func planProgress(image *metadata.Image, plan []controller.Reassignment) (rows []moveProgress, astray int) {
 	for _, move := range plan {
 		p, _ := image.Partition(move.Topic, move.Partition)
 		state := stateDone

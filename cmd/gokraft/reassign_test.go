@@ -35,7 +35,7 @@ t      0          moving  1,3,2     3       2         3
 		r.run("reassign execute", back).succeeds()
 		r.run("reassign progress", back).succeeds("moving  1,2,3")
 		r.run("reassign cancel --all").succeeds("t      0          cancelled")
-		r.run("reassign cancel --file", back).succeeds("t      0          not needed")
+		r.run("reassign cancel --file", back).succeeds("t      0          not-needed")
 		r.run("reassign progress", plan).succeeds("done")
 	})
 }

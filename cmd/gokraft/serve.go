@@ -52,12 +52,13 @@ func serverFileFlags(cmd *cobra.Command) func(path string) (*kafkaconfig.Server,
 	cmd.Flags().Var(parsedFlag(&options.ClusterID, "", parseName), "cluster-id", "the cluster's `id`, which a first start needs")
 	cmd.Flags().BoolVar(&options.IgnoreBrokerID, "ignore-broker-id", false, "pass over broker.id, as Kafka 5.0 is to")
 	overrides := cmd.Flags().StringArray("override", nil, "replace a setting of the file with `KEY=VALUE`; may be repeated")
-	return func(path string) (_ *kafkaconfig.Server, err error) {
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) (err error) {
 		if options.Overrides, err = parseSettings(*overrides); err != nil {
-			return nil, fmt.Errorf("--override: %w", err)
+			return fmt.Errorf("--override: %w", err)
 		}
-		return kafkaconfig.LoadServer(path, options)
-	}
+		return nil
+	})
+	return func(path string) (*kafkaconfig.Server, error) { return kafkaconfig.LoadServer(path, options) }
 }
 
 func sentences(notes kafkaconfig.Notes) []string {

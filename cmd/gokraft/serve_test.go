@@ -115,8 +115,9 @@ func TestCheckAFile(t *testing.T) {
 	gokraft(t, "check", "--config", file, "--override", "broker.heartbeat.interval.ms=2s", "--override", "log.dirs=").fails(exitFailed,
 		"gokraft: "+file+": log.dirs is empty", "gokraft: "+file+`: broker.heartbeat.interval.ms is "2s"`)
 	gokraft(t, "check", "--json", "--config", controllerFile(t, 1, "localhost:9093", "log.dirs=c")).printsJSON(`{
-		"roles": [{"role": "controller", "node": 1, "listen": "localhost:9093", "advertised": "localhost:9093", "dirs": ["c"]}],
+		"roles": [{"role": "controller", "id": 1, "listen": "localhost:9093", "address": "localhost:9093", "dirs": ["c"]}],
 		"warnings": ["log.dirs is set more than once: the value on line 7 wins"], "unused": []}`)
+	gokraft(t, "check", "--config", file, "--override", "log.dirs").fails(exitMisuse, "NAME=VALUE")
 	gokraft(t, "check").fails(exitMisuse, "bootstrap config")
 	gokraft(t, "check", "--config", file, "--bootstrap", "localhost:1").fails(exitMisuse, "none of the others")
 }

@@ -230,7 +230,11 @@ func TestRolesSayWhatToLeadFollowAndDrop(t *testing.T) {
 		agent, other, third := q.Broker(101), q.Broker(102), q.Broker(103)
 		q.Create(controller.TopicSpec{Name: "t", Assignment: [][]int32{{101, 103}, {102, 101}, {102, 103}}})
 		synctest.Wait()
-		roles := logRoles(q, agent)
+		roles := logRoles(q, agent, func(role broker.Role) {
+			if role.Duty == broker.Drop && role.Context.Err() != nil {
+				q.Error("a drop has ended before it began")
+			}
+		})
 		q.Must(third.Shutdown(q.Ctx)) // a smaller ISR is no new role
 		q.Must(other.Shutdown(q.Ctx))
 		q.Must(q.Nodes[1].Client().DeleteTopic(q.Ctx, "t"))
@@ -239,8 +243,8 @@ func TestRolesSayWhatToLeadFollowAndDrop(t *testing.T) {
 			q.Errorf("got  %v\nwant %s", roles, want)
 		}
 		for _, role := range roles.all() {
-			if (role.Context.Err() == nil) != (role.Duty == broker.Drop) {
-				q.Errorf("the context of %s has the error %v", role.Duty, role.Context.Err())
+			if role.Context.Err() == nil {
+				q.Errorf("the context of %s goes on", role.Duty)
 			}
 		}
 	})

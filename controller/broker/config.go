@@ -25,7 +25,7 @@ type Config struct {
 	// Dir is where the agent keeps the broker's identity and the mark of a clean stop. Put it on the
 	// disk that holds the service's data. Without it, every start counts as one after a crash.
 	Dir string
-	// MoreDirs is for a service with several disks; see [Agent.Place] and [Agent.FailDirectory].
+	// MoreDirs is for a service with several disks; see [Agent.Place] and [Agent.FailDir].
 	MoreDirs []string
 	// Security guards [Agent.Serve], and is published with Addr as the listener's protocol.
 	Security controller.Security

@@ -98,9 +98,9 @@ func (a *Agent) Place(ctx context.Context, dir string, partitions ...metadata.Pa
 	return a.assign(ctx, d.id, keys)
 }
 
-// FailDirectory reports, with the next heartbeat, that a directory is lost. Its replicas leave
+// FailDir reports, with the next heartbeat, that a directory is lost. Its replicas leave
 // their ISRs, and stay offline until the broker starts again. That start counts as one after a crash.
-func (a *Agent) FailDirectory(dir string) error {
+func (a *Agent) FailDir(dir string) error {
 	d, err := a.disks.find(dir)
 	if err == nil {
 		d.failed.Store(true)

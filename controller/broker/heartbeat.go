@@ -22,7 +22,7 @@ const (
 // sendHeartbeats runs until the controller lets the broker go, or the agent stops.
 func (a *Agent) sendHeartbeats() error {
 	interval := cmp.Or(a.config.HeartbeatInterval, defaultHeartbeatInterval)
-	timeout := defaultHeartbeatInterval
+	timeout, lastUnfenced := defaultHeartbeatInterval, time.Now()
 	for checked, failing := false, false; a.running.Err() == nil; {
 		sent, leaving := time.Now(), isClosed(a.leaving)
 		resp, err := a.heartbeat(timeout, checked, leaving)
@@ -48,8 +48,9 @@ func (a *Agent) sendHeartbeats() error {
 			timeout = max(promise.Unfenced/2, fencedRetry) // long enough to find a new controller and connect to it
 			interval = cmp.Or(a.config.HeartbeatInterval, max(min(defaultHeartbeatInterval, promise.Unfenced/4), fencedRetry))
 			if checked, wait = true, min(wait, interval); resp.IsFenced {
-				wait = min(wait, fencedRetry)
+				wait = min(wait, max(fencedRetry, time.Since(lastUnfenced)/20)) // the longer it has lasted, the less hurry there is
 			} else {
+				lastUnfenced = sent
 				a.view.extendLease(sent.Add(usable(promise)), promise.Since)
 			}
 		}

@@ -30,7 +30,7 @@ func (a *Agent) Track(role Role, logEnd, highWatermark isr.LogOffset) (*Leader, 
 	t, err := a.leaders.claim(role, func() *isr.Tracker {
 		return isr.NewTracker(isr.TrackerConfig{
 			Partition: role.Partition, MinISR: a.minISR(a.Image(), role.Partition.Topic),
-			LogEnd: logEnd, HighWatermark: highWatermark, MaxLag: a.config.MaxReplicaLag,
+			LogEnd: logEnd, HighWatermark: highWatermark, MaxReplicaLag: a.config.MaxReplicaLag,
 			Broker: func(id metadata.NodeID) (metadata.Broker, bool) { return a.Image().Broker(id) },
 		}, time.Now())
 	})

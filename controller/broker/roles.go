@@ -16,7 +16,8 @@ const (
 	Lead Duty = "lead"
 	// Follow is to copy from Partition.Leader, or to wait if that is [metadata.NoLeader].
 	Follow Duty = "follow"
-	// Drop is to delete the copy: the topic is gone, or the partition has moved away.
+	// Drop is to delete the copy: the topic is gone, or the partition has moved away. Do it within
+	// the loop's body: the role ends with that, since the next may bring the partition back.
 	Drop Duty = "drop"
 )
 
@@ -60,6 +61,9 @@ func (a *Agent) Roles(ctx context.Context) iter.Seq2[Role, error] {
 			if role, ok := book.next(); ok {
 				if !yield(role, nil) {
 					return
+				}
+				if role.Duty == Drop {
+					book.dropped(keyOf(&role.Partition))
 				}
 				continue
 			}
@@ -166,14 +170,8 @@ func (b *roleBook) next() (Role, bool) {
 		b.unread = b.unread[1:]
 		held, parent := b.roles[key], b.running
 		held.queued = false
-		switch held.Duty {
-		case Drop:
-			delete(b.roles, key)
-			held.Context = b.running
-			return held.Role, true
-		case Lead:
+		if held.Duty == Lead {
 			parent = b.mayLead
-		case Follow:
 		}
 		if parent.Err() == nil {
 			held.Context, held.end = context.WithCancelCause(parent)
@@ -181,6 +179,16 @@ func (b *roleBook) next() (Role, bool) {
 		}
 	}
 	return Role{}, false
+}
+
+// dropped forgets a partition, unless it has come back meanwhile.
+func (b *roleBook) dropped(key partitionKey) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if held := b.roles[key]; !held.queued {
+		held.end(nil)
+		delete(b.roles, key)
+	}
 }
 
 func (b *roleBook) close(cause error) {

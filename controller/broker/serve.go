@@ -12,9 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller"
-	"github.com/gokraft/gokraft/controller/internal/access"
 	"github.com/gokraft/gokraft/controller/internal/acl"
-	"github.com/gokraft/gokraft/controller/internal/auth"
 	"github.com/gokraft/gokraft/controller/internal/port"
 	"github.com/gokraft/gokraft/controller/internal/wire"
 	"github.com/gokraft/gokraft/metadata"
@@ -104,18 +102,6 @@ func (a *Agent) Serve(listener net.Listener, config ServerConfig) error {
 			sleep(ctx, 100*time.Millisecond, nil)
 		}
 	}
-}
-
-// defences is [Config.Security], checked.
-type defences struct {
-	acceptor *auth.Acceptor
-	guard    *access.Guard
-}
-
-func newDefences(s controller.Security) (defences, error) {
-	acceptor, badListener := auth.NewAcceptor(s.TLS, s.Mechanisms, s.Users)
-	guard, badPolicy := access.NewGuard((*acl.Policy)(s.Authorizer), acceptor.Authenticates())
-	return defences{acceptor, guard}, errors.Join(badListener, badPolicy)
 }
 
 type server struct {

@@ -133,7 +133,7 @@ func (s *storm) strike() {
 	case choice == 21:
 		produces.Fail(kerr.NotLeaderForPartition)
 	case choice == 22:
-		_ = s.Client().Reassign(ctx, controller.Move{TopicPartition: partition, Replicas: []int32{int32(replicas[0] + 1), int32(replicas[1] + 1), int32(replicas[2] + 1)}})
+		_ = s.Client().Reassign(ctx, controller.Reassignment{TopicPartition: partition, Replicas: []int32{int32(replicas[0] + 1), int32(replicas[1] + 1), int32(replicas[2] + 1)}})
 	case s.gentle || choice < 24:
 		b.Kill()
 	case choice == 24:

@@ -144,7 +144,7 @@ func TestABrokerIsReplacedByANewOne(t *testing.T) {
 		c.Settle()
 		registered, _ := c.Image().Broker(added.ID())
 		same(c, "rack", registered.Rack, "a")
-		c.must(c.Client().Reassign(c.Context(), controller.Move{TopicPartition: controller.TopicPartition{Topic: "orders"}, Replicas: []int32{4, 2, 3}}))
+		c.must(c.Client().Reassign(c.Context(), controller.Reassignment{TopicPartition: controller.TopicPartition{Topic: "orders"}, Replicas: []int32{4, 2, 3}}))
 		c.want("leader 4 isr [2 3 4]")
 		c.wantLog(4, "a")
 		c.wantLog(1)

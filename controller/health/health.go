@@ -36,8 +36,8 @@ const (
 )
 
 const (
-	// StuckMove is a reassignment that waits for a replica that is down or gone, or that can never complete.
-	StuckMove Kind = "stuck-move"
+	// StuckReassignment is a reassignment that waits for a replica that is down or gone, or that can never complete.
+	StuckReassignment Kind = "stuck-reassignment"
 	// SingleReplica is a replication factor of 1.
 	SingleReplica Kind = "single-replica"
 	// NoSpareReplica is a min.insync.replicas that needs every replica.

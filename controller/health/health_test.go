@@ -58,7 +58,7 @@ func (c *cluster) check(t *testing.T) []health.Finding {
 	if err := builder.Apply(metadata.Batch{Records: slices.Concat(records, c.configs)}); err != nil {
 		t.Fatal(err)
 	}
-	return health.Check(builder.Image(), controller.QuorumStatus{Active: 9, Voters: make([]controller.Replica, c.voters)})
+	return health.Check(builder.Image(), controller.QuorumStatus{Active: 9, Voters: make([]controller.QuorumMember, c.voters)})
 }
 
 func TestFindings(t *testing.T) {
@@ -75,9 +75,9 @@ func TestFindings(t *testing.T) {
 		{"under the cluster's minimum", func(c *cluster) { c.p.ISR = nodes(1); c.set(everywhere, minISR, "2") }, []string{"error under-min-isr t"}},
 		{"stateless has no minimum", func(c *cluster) { c.set(everywhere, minISR, "3"); c.set(topic, "gokraft.stateless", "true") }, nil},
 		{"a move under way", func(c *cluster) { c.add(4) }, nil},
-		{"a move to a fenced broker", func(c *cluster) { c.add(4); c.fenced = 4 }, []string{"warning stuck-move t"}},
-		{"a move to a broker that is gone", func(c *cluster) { c.add(5) }, []string{"error stuck-move t"}},
-		{"a move that adds what it removes", func(c *cluster) { c.add(4); c.p.Removing = nodes(4) }, []string{"error stuck-move t"}},
+		{"a move to a fenced broker", func(c *cluster) { c.add(4); c.fenced = 4 }, []string{"warning stuck-reassignment t"}},
+		{"a move to a broker that is gone", func(c *cluster) { c.add(5) }, []string{"error stuck-reassignment t"}},
+		{"a move that adds what it removes", func(c *cluster) { c.add(4); c.p.Removing = nodes(4) }, []string{"error stuck-reassignment t"}},
 		{"one replica", func(c *cluster) { c.place(1) }, []string{"warning single-replica t"}},
 		{"one replica, and getting another", func(c *cluster) { c.place(1); c.add(2) }, nil},
 		{"no replica to spare", func(c *cluster) { c.set(topic, minISR, "3") }, []string{"warning no-spare-replica t"}},

@@ -64,7 +64,7 @@ func (c *checker) stuckMove(p metadata.Partition) (found problem) {
 	waitingFor := isr.WaitingFor(p)
 	if waitingFor.Minus(p.Removing) != waitingFor {
 		return problem{
-			Error, StuckMove, "the move can never complete: it was given a new target, and now both adds and removes a replica",
+			Error, StuckReassignment, "the move can never complete: it was given a new target, and now both adds and removes a replica",
 			"cancel it, and start it again",
 		}
 	}
@@ -72,14 +72,14 @@ func (c *checker) stuckMove(p metadata.Partition) (found problem) {
 		switch b, registered := c.image.Broker(id); {
 		case !registered:
 			return problem{
-				Error, StuckMove, fmt.Sprintf("the move waits for broker %d, which is not registered", id),
+				Error, StuckReassignment, fmt.Sprintf("the move waits for broker %d, which is not registered", id),
 				"cancel it, and move to other brokers",
 			}
 		case b.Fenced:
-			found = problem{Warning, StuckMove, fmt.Sprintf("the move waits for broker %d, which is fenced", id), "start that broker, or cancel the move"}
+			found = problem{Warning, StuckReassignment, fmt.Sprintf("the move waits for broker %d, which is fenced", id), "start that broker, or cancel the move"}
 		case !b.Online(p.Directory(id)):
 			found = problem{
-				Warning, StuckMove, fmt.Sprintf("the move waits for broker %d, whose directory has failed", id),
+				Warning, StuckReassignment, fmt.Sprintf("the move waits for broker %d, whose directory has failed", id),
 				"repair the disk and restart that broker, or cancel the move",
 			}
 		}

@@ -35,7 +35,7 @@ func (n node) controller(dir string, isBrokerToo bool) *controller.Config {
 		DefaultReplicationFactor:  int(n.number("default.replication.factor", 1, math.MaxInt16)),
 		MinISR:                    n.count("min.insync.replicas"),
 		UncleanElection:           n.flag("unclean.leader.election.enable", false),
-		ForbidTopicDeletion:       !n.flag("delete.topic.enable", true),
+		DisableTopicDeletion:      !n.flag("delete.topic.enable", true),
 	}
 	if !config.DisablePreferredElections {
 		config.PreferredElectionInterval = n.duration("leader.imbalance.check.interval.seconds", time.Second)

@@ -473,3 +473,12 @@ func TestANodeThatLacksTheACLsSendsCallersElsewhere(t *testing.T) {
 		c.expect(conn, new(kmsg.BrokerHeartbeatRequest), "NOT_CONTROLLER")
 	})
 }
+
+func TestAWatcherThatMayNotReadTheLogIsToldSo(t *testing.T) {
+	run(t, nil, func(c *cluster) {
+		c.allow("alice", "DESCRIBE", "CLUSTER", "kafka-cluster")
+		for _, err := range c.DialWith(controller.ClientConfig{Login: login("alice")}, "laptop").Watch(c.Ctx) {
+			c.WantError(err, kerr.ClusterAuthorizationFailed, "User:alice lacks")
+		}
+	})
+}

@@ -27,9 +27,9 @@ type Settings struct {
 	DefaultPartitions        int
 	DefaultReplicationFactor int
 	// DisableELR counts only when the cluster is new.
-	DisableELR            bool
-	ForbidLastKnownLeader bool
-	ForbidTopicDeletion   bool
+	DisableELR             bool
+	DisableLastKnownLeader bool
+	DisableTopicDeletion   bool
 }
 
 // Resolver returns the configs in force on this node.

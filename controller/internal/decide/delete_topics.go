@@ -17,7 +17,7 @@ type topicRef struct {
 }
 
 func (d *draft) deleteTopics(req *kmsg.DeleteTopicsRequest) (*kmsg.DeleteTopicsResponse, error) {
-	if d.Settings.ForbidTopicDeletion {
+	if d.Settings.DisableTopicDeletion {
 		code := kerr.TopicDeletionDisabled
 		if req.Version < 3 {
 			code = kerr.InvalidRequest

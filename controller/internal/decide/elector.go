@@ -1,11 +1,8 @@
 package decide
 
 import (
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/gokraft/gokraft/controller/internal/configs"
 	"github.com/gokraft/gokraft/controller/internal/entry"
-	"github.com/gokraft/gokraft/controller/internal/fault"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -47,10 +44,10 @@ func (d *draft) rulesFor(topic string) *rules {
 	// Kafka caps min ISR by the replicas of partition 0, whichever partition is at stake.
 	first, _ := d.Image.Partition(topic, 0)
 	d.rules = rules{topic: topic, policy: isr.Policy{
-		MinISR:                isr.EffectiveMinISR(int(configs.Number(resolver.Topic(topic, configs.MinISR))), first.Replicas.Len()),
-		DisableELR:            !d.elrEnabled(),
-		ForbidLastKnownLeader: d.Settings.ForbidLastKnownLeader,
-		Stateless:             configs.IsTrue(resolver.Topic(topic, configs.Stateless)),
+		MinISR:                 isr.EffectiveMinISR(int(configs.Number(resolver.Topic(topic, configs.MinISR))), first.Replicas.Len()),
+		DisableELR:             !d.elrEnabled(),
+		DisableLastKnownLeader: d.Settings.DisableLastKnownLeader,
+		Stateless:              configs.IsTrue(resolver.Topic(topic, configs.Stateless)),
 	}}
 	if configs.IsTrue(resolver.Topic(topic, configs.Unclean)) {
 		d.rules.mode = isr.Unclean
@@ -59,7 +56,7 @@ func (d *draft) rulesFor(topic string) *rules {
 }
 
 func (d *draft) obstacleTo(replica metadata.NodeID) isr.Obstacle {
-	if d.departure != isr.None && replica == d.departing {
+	if d.departure != isr.NoObstacle && replica == d.departing {
 		return d.departure
 	}
 	switch b, registered := d.Image.Broker(replica); {
@@ -72,7 +69,7 @@ func (d *draft) obstacleTo(replica metadata.NodeID) isr.Obstacle {
 	case !b.Online(d.directories.At(d.replicas.Index(replica))):
 		return isr.DirectoryOffline
 	}
-	return isr.None
+	return isr.NoObstacle
 }
 
 // elect is the one way in which a partition changes. It adds the record, if anything differs.
@@ -100,52 +97,4 @@ func (d *draft) elect(current, proposed *metadata.Partition, mode isr.Mode) isr.
 		})
 	}
 	return outcome
-}
-
-// partition returns a partition as this request has left it so far.
-func (d *draft) partition(topic metadata.Topic, id int32) (metadata.Partition, error) {
-	if d.changed == nil {
-		d.changed = map[partitionKey]metadata.Partition{}
-	}
-	if p, ok := d.changed[partitionKey{topic.ID(), metadata.PartitionID(id)}]; ok {
-		return p, nil
-	}
-	p, ok := topic.Partition(metadata.PartitionID(id))
-	if !ok {
-		return p, fault.New(kerr.UnknownTopicOrPartition, "topic %q has %d partitions, so there is no partition %d",
-			topic.Name(), topic.PartitionCount(), id)
-	}
-	return p, nil
-}
-
-func (d *draft) topicByName(name string) (metadata.Topic, error) {
-	topic, ok := d.Image.Topic(name)
-	if !ok {
-		return topic, fault.New(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
-	}
-	return topic, nil
-}
-
-func (d *draft) topicByID(id metadata.TopicID) (metadata.Topic, error) {
-	topic, ok := d.Image.TopicByID(id)
-	if !ok {
-		return topic, fault.New(kerr.UnknownTopicID, "there is no topic with the id %s", id)
-	}
-	return topic, nil
-}
-
-func (d *draft) partitionByName(name string, id int32) (metadata.Partition, error) {
-	topic, err := d.topicByName(name)
-	if err != nil {
-		return metadata.Partition{}, err
-	}
-	return d.partition(topic, id)
-}
-
-func (d *draft) partitionByID(topicID metadata.TopicID, id int32) (metadata.Partition, error) {
-	topic, err := d.topicByID(topicID)
-	if err != nil {
-		return metadata.Partition{}, err
-	}
-	return d.partition(topic, id)
 }

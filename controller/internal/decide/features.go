@@ -15,10 +15,16 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 )
 
-// Bootstrap writes the first ordinary records of a new cluster, and nothing for one that has them.
+// Bootstrap writes the first ordinary records of a new cluster. One that has them may still lack a min ISR.
 func Bootstrap(s State) Result {
 	d := newDraft(s)
+	// Partition leaders need the minimum too, and have only the log to learn it from.
+	minISR, configured := s.Settings.Static[configs.MinISR]
 	if s.Image.Feature(metadata.MetadataVersion) > 0 {
+		if _, stored := s.Image.Config(metadata.ClusterResource(), configs.MinISR); configured && !stored {
+			d.Cause = "the active controller has a min ISR, and the cluster had none"
+			d.add(&metadata.ConfigRecord{Resource: metadata.ClusterResource(), Name: configs.MinISR, Value: metadata.Some(minISR)})
+		}
 		return d.Result
 	}
 	d.Cause = "the cluster is new"
@@ -27,8 +33,7 @@ func Bootstrap(s State) Result {
 			d.add(&metadata.FeatureLevelRecord{Name: f.Name, Level: f.Max})
 		}
 	}
-	// Partition leaders need the minimum too, and have only the log to learn it from.
-	if _, configured := s.Settings.Static[configs.MinISR]; configured || !s.Settings.DisableELR {
+	if configured || !s.Settings.DisableELR {
 		d.shareMinISR()
 	}
 	return d.Result

@@ -61,7 +61,7 @@ func (w Sweep) Step(s State, limit int) (Result, error) {
 				continue
 			}
 			proposed := p
-			if w.Departure != isr.None {
+			if w.Departure != isr.NoObstacle {
 				proposed.ISR = p.ISR.Without(w.Broker)
 			}
 			d.elect(&p, &proposed, rules.mode)
@@ -82,7 +82,7 @@ func (w *Sweep) concerns(p *metadata.Partition, rules *rules) bool {
 	switch {
 	case w.Recovered:
 		return true
-	case w.Departure == isr.None:
+	case w.Departure == isr.NoObstacle:
 		// Kafka tries every offline partition, not only this broker's.
 		return p.Leader == metadata.NoLeader || (rules.policy.Stateless && p.Replicas.Contains(w.Broker))
 	case len(w.Directories) > 0:

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/auth"
 	"github.com/gokraft/gokraft/controller/internal/entry"
 	"github.com/gokraft/gokraft/controller/internal/feed"
 	"github.com/gokraft/gokraft/controller/internal/link"
@@ -80,7 +81,8 @@ func (f *follower) fetch(ctx context.Context) error {
 	req.ReplicaState.ID, req.MaxBytes, req.MaxWaitMillis = f.self.ID, fetchBytes, int32(fetchWait.Milliseconds())
 	req.Topics = []kmsg.FetchRequestTopic{{TopicID: wire.MetadataTopicID(), Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
 	response, _, err := f.link.Do(ctx, req)
-	if response == nil {
+	// A right that is taken away later may be given back, so only a newcomer gives up.
+	if response == nil || (auth.Refused(err) && !f.caughtUp) {
 		return err
 	}
 	resp := response.(*kmsg.FetchResponse)

@@ -101,6 +101,8 @@ func (c *conn) exchange(ctx context.Context, request kmsg.Request, patience time
 
 func (c *conn) roundTrip(ctx context.Context, frame []byte, patience time.Duration) (response []byte, err error) {
 	if c.socket == nil {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
 		if response, err = c.local(ctx, frame[4:]); err != nil {
 			return nil, err
 		}

@@ -110,7 +110,12 @@ func (l *Link) Do(ctx context.Context, request kmsg.Request) (kmsg.Response, met
 			return response, outcome.Committed, outcome.Err
 		default:
 			err, unanswered = errors.Join(err, outcome.Err), true
-			if l.discard(c, err); !repeatable(request) {
+			if errors.Is(context.Cause(ctx), context.Canceled) {
+				c.close() // the caller has lost interest, which says nothing about the controller
+			} else {
+				l.discard(c, err)
+			}
+			if !repeatable(request) {
 				return nil, 0, unknownOutcome(ctx, c.addr, err)
 			}
 		}
@@ -138,11 +143,16 @@ func (l *Link) bind(ctx context.Context) (context.Context, func()) {
 
 // repeatable reports whether sending a request twice does no harm.
 func repeatable(request kmsg.Request) bool {
+	return OnlyReads(request) || slices.Contains(repeatableWrites(), kmsg.Key(request.Key()))
+}
+
+// OnlyReads is true of a request that changes nothing.
+func OnlyReads(request kmsg.Request) bool {
 	return slices.Contains([]kmsg.Key{
 		wire.SyncKey, kmsg.ApiVersions, kmsg.Fetch, kmsg.FetchSnapshot, kmsg.DescribeCluster, kmsg.DescribeQuorum,
 		kmsg.DescribeConfigs, kmsg.DescribeACLs, kmsg.DescribeClientQuotas, kmsg.DescribeUserSCRAMCredentials,
 		kmsg.ListPartitionReassignments,
-	}, kmsg.Key(request.Key())) || slices.Contains(repeatableWrites(), kmsg.Key(request.Key()))
+	}, kmsg.Key(request.Key()))
 }
 
 func repeatableWrites() []kmsg.Key {

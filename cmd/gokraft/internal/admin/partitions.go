@@ -46,8 +46,8 @@ func (c *Cluster) Elect(ctx context.Context, mode isr.Mode, partitions []control
 }
 
 // Reassign starts each move, or cancels it if it has no replicas. With an error it returns the outcomes that are known.
-func (c *Cluster) Reassign(ctx context.Context, moves []controller.Move) ([]Outcome, error) {
-	return inBatches(moves, func(m controller.Move) string { return m.Topic }, func(topics [][]controller.Move) (outcomes []Outcome, _ error) {
+func (c *Cluster) Reassign(ctx context.Context, moves []controller.Reassignment) ([]Outcome, error) {
+	return inBatches(moves, func(m controller.Reassignment) string { return m.Topic }, func(topics [][]controller.Reassignment) (outcomes []Outcome, _ error) {
 		req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 		for _, moves := range topics {
 			topic := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: moves[0].Topic}

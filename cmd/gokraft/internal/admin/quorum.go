@@ -43,14 +43,14 @@ func (c *Cluster) Quorum(ctx context.Context) (status controller.QuorumStatus, _
 	}, nil
 }
 
-func replicasOf(states []kmsg.DescribeQuorumResponseTopicPartitionReplicaState, addrs map[metadata.NodeID]string) (replicas []controller.Replica) {
+func replicasOf(states []kmsg.DescribeQuorumResponseTopicPartitionReplicaState, addrs map[metadata.NodeID]string) (replicas []controller.QuorumMember) {
 	for _, state := range states {
-		replica := controller.Replica{ID: state.ReplicaID, Addr: addrs[state.ReplicaID], NextOffset: metadata.Offset(state.LogEndOffset)}
+		replica := controller.QuorumMember{ID: state.ReplicaID, Addr: addrs[state.ReplicaID], NextOffset: metadata.Offset(state.LogEndOffset)}
 		if state.LastFetchTimestamp >= 0 {
 			replica.LastContact = time.UnixMilli(state.LastFetchTimestamp)
 		}
 		replicas = append(replicas, replica)
 	}
-	slices.SortFunc(replicas, func(a, b controller.Replica) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(replicas, func(a, b controller.QuorumMember) int { return cmp.Compare(a.ID, b.ID) })
 	return replicas
 }

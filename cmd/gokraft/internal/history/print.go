@@ -30,7 +30,7 @@ type line struct {
 type election struct {
 	Topic       string               `json:"topic"`
 	Partition   metadata.PartitionID `json:"partition"`
-	Previous    metadata.NodeID      `json:"previous"`
+	Previous    metadata.NodeID      `json:"previous_leader"`
 	Leader      metadata.NodeID      `json:"leader"`
 	LeaderEpoch metadata.LeaderEpoch `json:"leader_epoch"`
 	AtRisk      bool                 `json:"at_risk"`

@@ -109,7 +109,7 @@ func parseSnapshot(a *arguments) action {
 		for _, id := range ids {
 			node, err := s.running(id)
 			if err == nil {
-				err = node.Compact()
+				err = node.Compact(s.Context())
 			}
 			if err != nil {
 				return err

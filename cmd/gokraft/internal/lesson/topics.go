@@ -138,7 +138,7 @@ func parseConfig(a *arguments) action {
 }
 
 func parseReassign(a *arguments) action {
-	move := controller.Move{TopicPartition: a.partition()}
+	move := controller.Reassignment{TopicPartition: a.partition()}
 	if to := a.next("the new replicas"); !strings.EqualFold(to, "cancel") {
 		move.Replicas = a.ids(to)
 	}

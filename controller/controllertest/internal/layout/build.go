@@ -24,7 +24,7 @@ func (l *Layout) Build(ctx context.Context, client *controller.Client) error {
 			return fmt.Errorf("configuring %v: %w", resource, err)
 		}
 	}
-	var moves []controller.Move
+	var moves []controller.Reassignment
 	for _, t := range l.topics {
 		assignment := t.firstAssignment()
 		if err := l.create(ctx, client, t.name, assignment); err != nil {
@@ -32,7 +32,7 @@ func (l *Layout) Build(ctx context.Context, client *controller.Client) error {
 		}
 		for id, replicas := range t.replicas {
 			if replicas != metadata.NodesOf(assignment[id]...) {
-				moves = append(moves, controller.Move{
+				moves = append(moves, controller.Reassignment{
 					TopicPartition: controller.TopicPartition{Topic: t.name, Partition: metadata.PartitionID(id)}, Replicas: replicas.Slice(),
 				})
 			}

@@ -160,7 +160,7 @@ func (b *Broker) open(agent *broker.Agent) {
 		b.config.Disk.logs = map[Key]*log{}
 	}
 	for dir := range b.failedDirs {
-		_ = agent.FailDirectory(b.dirs[dir]) // it is one of the agent's
+		_ = agent.FailDir(b.dirs[dir]) // it is one of the agent's
 	}
 	for key := range b.config.Disk.logs {
 		topic, _ := agent.Image().TopicByID(key.Topic)
@@ -345,7 +345,7 @@ func (b *Broker) FailDir(dir int) error {
 	if b.announce(); b.agent == nil { // open will report it
 		return nil
 	}
-	return b.agent.FailDirectory(b.dirs[dir])
+	return b.agent.FailDir(b.dirs[dir])
 }
 
 // Progress is how far a broker has got with one partition.

@@ -1,0 +1,15 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/gokraft/gokraft/raftlog"
+)
+
+// A node does these by itself when they are due. Tests and lessons choose the moment.
+
+// Campaign has this node stand for election once; see [raftlog.Log.Campaign].
+func (n *Node) Campaign(ctx context.Context) ([]raftlog.Vote, error) { return n.log.Campaign(ctx) }
+
+// Compact takes a snapshot now, and drops the log that it covers; see [raftlog.Log.Compact].
+func (n *Node) Compact(ctx context.Context) error { return n.log.Compact(ctx) }
