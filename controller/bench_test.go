@@ -87,11 +87,7 @@ func BenchmarkFenceBroker(b *testing.B) {
 			standby := metadata.NewBuilder(healthy)
 			for _, step := range steps {
 				for _, encoded := range step.Batches {
-					batch, _, err := metadata.ParseBatch(encoded.Bytes)
-					if err == nil {
-						err = standby.Apply(batch)
-					}
-					if err != nil {
+					if _, err := standby.ApplyBinary(encoded.Bytes); err != nil {
 						b.Fatal(err)
 					}
 				}

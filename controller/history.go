@@ -87,8 +87,7 @@ func (r *historyReader) Apply(stored raftlog.Entry) error {
 	e, err := entry.Parse(stored.Data)
 	builder := metadata.NewBuilder(before)
 	for i := 0; err == nil && i < len(e.Batches); i++ {
-		batch, _, _ := metadata.ParseBatch(e.Batches[i].Bytes) // the ledger has done both
-		_ = builder.Apply(batch)
+		_, _ = builder.ApplyBinary(e.Batches[i].Bytes) // the ledger has just done the same
 		err = r.visit(&e.Batches[i], builder.Image())
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -100,7 +101,10 @@ func (b *bench) follow(step engine.Step) {
 	for _, encoded := range step.Batches {
 		batch, _, err := metadata.ParseBatch(encoded.Bytes)
 		b.must(err)
-		b.must(b.follower.Apply(batch))
+		borrowed := slices.Clone(encoded.Bytes)
+		_, err = b.follower.ApplyBinary(borrowed)
+		b.must(err)
+		clear(borrowed) // the image must have kept none of it
 		elections, err := entry.ParseElections(encoded.Elections)
 		b.must(err)
 		b.batches, b.elections = append(b.batches, batch), append(b.elections, elections...)

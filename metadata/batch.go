@@ -126,27 +126,41 @@ func batchSize(start []byte) (int, error) {
 // ParseBatch reads the batch at the start of src, and returns what follows it.
 // The batch shares no memory with src.
 func ParseBatch(src []byte) (batch Batch, rest []byte, err error) {
-	size, err := batchSize(src)
+	var records []Record
+	batch, rest, err = new(decoder).batch(src, func(r Record) error {
+		records = append(records, r)
+		return nil
+	})
 	if err != nil {
 		return Batch{}, nil, err
 	}
-	if size > len(src) {
-		return Batch{}, nil, fmt.Errorf("bad batch: %w: %d of %d bytes", errCutShort, len(src), size)
-	}
-	if err := batch.parse(src[:size]); err != nil {
-		return Batch{}, nil, fmt.Errorf("bad batch at offset %d: %w", batch.BaseOffset, err)
-	}
-	return batch, src[size:], nil
+	batch.Records = records
+	return batch, rest, nil
 }
 
-func (b *Batch) parse(src []byte) error {
+// batch gives the records to visit, and returns the batch without them.
+func (d *decoder) batch(src []byte, visit func(Record) error) (header Batch, rest []byte, err error) {
+	size, err := batchSize(src)
+	if err != nil {
+		return header, nil, err
+	}
+	if size > len(src) {
+		return header, nil, fmt.Errorf("bad batch: %w: %d of %d bytes", errCutShort, len(src), size)
+	}
+	if err := d.wholeBatch(src[:size], &header, visit); err != nil {
+		return header, nil, fmt.Errorf("bad batch at offset %d: %w", header.BaseOffset, err)
+	}
+	return header, src[size:], nil
+}
+
+func (d *decoder) wholeBatch(src []byte, header *Batch, visit func(Record) error) error {
 	in := kbin.Reader{Src: src}
-	b.BaseOffset = Offset(in.Int64())
+	header.BaseOffset = Offset(in.Int64())
 	in.Int32() // length
-	b.Epoch = QuorumEpoch(in.Int32())
+	header.Epoch = QuorumEpoch(in.Int32())
 	magic, checksum, attributes, lastOffsetDelta := in.Int8(), in.Uint32(), in.Int16(), in.Int32()
 	in.Int64() // first timestamp
-	b.Time = time.UnixMilli(in.Int64())
+	header.Time = time.UnixMilli(in.Int64())
 	in.Span(8 + 2 + 4) // producer id, producer epoch, sequence
 	count := int(in.Int32())
 	switch {
@@ -159,14 +173,14 @@ func (b *Batch) parse(src []byte) error {
 	case count < 1 || count > len(in.Src) || int(lastOffsetDelta) != count-1:
 		return fmt.Errorf("it claims %d records and a last offset delta of %d", count, lastOffsetDelta)
 	}
-	b.Records = make([]Record, 0, min(count, MaxBatchRecords))
-	var d decoder
 	for i := range count {
 		r, err := d.batchRecord(in.Span(int(in.Varint())), attributes == controlAttribute)
+		if err == nil {
+			err = visit(r)
+		}
 		if err != nil {
 			return fmt.Errorf("record %d: %w", i, err)
 		}
-		b.Records = append(b.Records, r)
 	}
 	if len(in.Src) > 0 {
 		return fmt.Errorf("%d bytes follow its last record", len(in.Src))

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+
+	"github.com/twmb/franz-go/pkg/kbin"
 )
 
 // Builder applies batches to an image, to make the next one. It is for one goroutine, but
@@ -36,17 +38,44 @@ func (b *Builder) continueFrom(image *Image) {
 // A batch that does not fit the state is an error. The builder then drops all that it applied
 // since the last call of Image, and refuses further batches.
 func (b *Builder) Apply(batch Batch) error {
-	if b.err != nil {
-		return b.err
+	if err := b.admit(batch.BaseOffset); err != nil {
+		return err
 	}
-	if batch.BaseOffset != b.next.next {
-		return b.fail(fmt.Errorf("a batch at offset %d cannot follow offset %d", batch.BaseOffset, b.next.next-1))
+	for i, r := range batch.Records {
+		if err := b.apply(r); err != nil {
+			return b.fail(fmt.Errorf("at offset %d: %w", batch.BaseOffset+Offset(i), err))
+		}
 	}
-	if err := b.applyRecords(batch); err != nil {
-		return b.fail(err)
-	}
-	b.next.next, b.next.epoch, b.next.timestamp = batch.NextOffset(), batch.Epoch, batch.Time.UnixMilli()
+	b.advance(batch, len(batch.Records))
 	return nil
+}
+
+// ApplyBinary is [ParseBatch] and then [Builder.Apply], but faster, since it need not keep the records.
+func (b *Builder) ApplyBinary(src []byte) (rest []byte, _ error) {
+	if err := b.admit(Offset((&kbin.Reader{Src: src}).Int64())); err != nil {
+		return nil, err
+	}
+	records := 0
+	header, rest, err := (&decoder{scratch: new(scratch)}).batch(src, func(r Record) error {
+		records++
+		return b.apply(r)
+	})
+	if err != nil {
+		return nil, b.fail(err)
+	}
+	b.advance(header, records)
+	return rest, nil
+}
+
+func (b *Builder) admit(base Offset) error {
+	if b.err == nil && base != b.next.next {
+		return b.fail(fmt.Errorf("a batch at offset %d cannot follow offset %d", base, b.next.next-1))
+	}
+	return b.err
+}
+
+func (b *Builder) advance(batch Batch, records int) {
+	b.next.next, b.next.epoch, b.next.timestamp = batch.BaseOffset+Offset(records), batch.Epoch, batch.Time.UnixMilli()
 }
 
 func (b *Builder) fail(err error) error {
@@ -74,11 +103,9 @@ func (b *Builder) freeze() {
 	b.continueFrom(&image)
 }
 
-func (b *Builder) applyRecords(batch Batch) error {
-	for i, r := range batch.Records {
-		if err := b.applyRecord(r); err != nil {
-			return fmt.Errorf("cannot apply %s at offset %d: %w", RecordText(r), batch.BaseOffset+Offset(i), err)
-		}
+func (b *Builder) apply(r Record) error {
+	if err := b.applyRecord(r); err != nil {
+		return fmt.Errorf("cannot apply %s: %w", RecordText(r), err)
 	}
 	return nil
 }

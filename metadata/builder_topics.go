@@ -27,6 +27,9 @@ func (e *topicEdit) slot(id PartitionID) *slot {
 		*chunk, e.owned[c] = slices.Clone(*chunk), true
 	}
 	if i == len(*chunk) {
+		if i == cap(*chunk) { // faster than append would grow it; trim gives back what is too much
+			*chunk = append(make([]slot, 0, min(max(8*int(id), 1), chunkSize)), *chunk...)
+		}
 		*chunk = append(*chunk, slot{})
 	}
 	return &(*chunk)[i]

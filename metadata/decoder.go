@@ -4,18 +4,52 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 )
 
 var errCutShort = errors.New("it is cut short")
 
-// decoder reads Kafka's flexible encoding. What it yields shares no memory with its input.
+// decoder reads Kafka's flexible encoding. What it yields shares no memory with its input, unless it has a scratch.
 type decoder struct {
 	in      kbin.Reader
 	version int16
 	tags    tagCursor
 	err     error
+
+	scratch *scratch
+	// borrowing is set while a record is read into the scratch.
+	borrowing bool
+}
+
+// scratch is for a reader that is done with each record before the next. Nearly all records are of
+// these two types, and allocating them and their lists would take half the time of a replay.
+type scratch struct {
+	partition PartitionRecord
+	change    PartitionChangeRecord
+}
+
+func (d *decoder) begin(value []byte) { *d = decoder{in: kbin.Reader{Src: value}, scratch: d.scratch} }
+
+func (d *decoder) emptyRecord(key uint32) Record {
+	switch s := d.scratch; {
+	case s != nil && key == uint32(s.partition.kind().key):
+		s.partition, d.borrowing = PartitionRecord{}, true
+		return &s.partition
+	case s != nil && key == uint32(s.change.kind().key):
+		s.change, d.borrowing = PartitionChangeRecord{}, true
+		return &s.change
+	}
+	return newRecord(key)
+}
+
+func (d *decoder) list(name string, elementSize int) string {
+	packed := d.in.Span(d.length(name) * elementSize)
+	if d.borrowing { // no such list is kept: a Builder packs a partition's into a string of its own
+		return unsafe.String(unsafe.SliceData(packed), len(packed))
+	}
+	return string(packed)
 }
 
 // tagCursor walks the tagged fields at the end of the struct being read.
@@ -124,11 +158,11 @@ func (d *decoder) nullableString(name string, v *Optional[string]) {
 }
 
 func (d *decoder) nodes(name string, v *Nodes) {
-	v.packed = string(d.in.Span(d.length(name) * nodeSize))
+	v.packed = d.list(name, nodeSize)
 }
 
 func (d *decoder) directories(name string, v *Directories) {
-	v.packed = string(d.in.Span(d.length(name) * directorySize))
+	v.packed = d.list(name, directorySize)
 }
 
 func (d *decoder) array(name string, _ int, element func(int)) {

@@ -67,7 +67,7 @@ func (e *encoder) record(r Record, version int16) {
 }
 
 func (d *decoder) record(value []byte) (Record, error) {
-	*d = decoder{in: kbin.Reader{Src: value}}
+	d.begin(value)
 	frame, key, version := d.in.Uvarint(), d.in.Uvarint(), d.in.Uvarint()
 	switch {
 	case !d.in.Ok():
@@ -75,7 +75,7 @@ func (d *decoder) record(value []byte) (Record, error) {
 	case frame != frameVersion:
 		return nil, fmt.Errorf("bad record: frame version %d, expected %d", frame, frameVersion)
 	}
-	r := newRecord(key)
+	r := d.emptyRecord(key)
 	if r == nil {
 		return nil, fmt.Errorf("record type %d is unknown: a newer release wrote it", key)
 	}
@@ -89,7 +89,7 @@ func (d *decoder) controlRecord(key, value []byte) (Record, error) {
 	if r == nil || keyVersion != 0 || !keyReader.Ok() {
 		return nil, fmt.Errorf("control record key %x is unknown", key)
 	}
-	*d = decoder{in: kbin.Reader{Src: value}}
+	d.begin(value)
 	return d.body(r, int64(d.in.Int16()))
 }
 

@@ -69,32 +69,30 @@ func (s *snapshotWriter) write(batch Batch) (err error) {
 // ReadSnapshot reads a checkpoint, up to and including its footer. A checkpoint does not hold
 // the offset at which it was taken; Kafka keeps that in the file's name.
 func ReadSnapshot(r io.Reader, next Offset) (*Image, error) {
-	b := NewBuilder(new(Image))
+	b, d := NewBuilder(new(Image)), decoder{scratch: new(scratch)}
+	var header *snapshotHeaderRecord
 	var encoded []byte
-	for first := true; ; first = false {
+	for ended := false; !ended; {
+		var batch Batch
 		var err error
-		if encoded, err = readBatchBytes(r, encoded); err != nil {
-			return nil, fmt.Errorf("reading a snapshot: %w", err)
-		}
-		batch, _, err := ParseBatch(encoded)
-		if err == nil {
-			err = b.applyRecords(batch)
+		if encoded, err = readBatchBytes(r, encoded); err == nil {
+			batch, _, err = d.batch(encoded, func(r Record) error {
+				if _, ended = r.(*snapshotFooterRecord); header != nil {
+					return b.apply(r)
+				}
+				if header, _ = r.(*snapshotHeaderRecord); header == nil {
+					return errors.New("it does not begin with a header")
+				}
+				return nil
+			})
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reading a snapshot: %w", err)
 		}
-		if first {
-			header, ok := batch.Records[0].(*snapshotHeaderRecord)
-			if !ok {
-				return nil, errors.New("reading a snapshot: it does not begin with a header")
-			}
-			b.next.next, b.next.epoch, b.next.timestamp = next, batch.Epoch, header.lastTimestamp
-		}
-		if _, last := batch.Records[len(batch.Records)-1].(*snapshotFooterRecord); last {
-			b.freeze()
-			return b.last, nil
-		}
+		b.next.next, b.next.epoch, b.next.timestamp = next, batch.Epoch, header.lastTimestamp
 	}
+	b.freeze()
+	return b.last, nil
 }
 
 func readBatchBytes(r io.Reader, buffer []byte) ([]byte, error) {

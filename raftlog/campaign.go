@@ -55,13 +55,12 @@ func (l *Log) stand(ctx context.Context, m *member) ([]Vote, error) {
 	switch {
 	case granted <= len(votes)/2:
 		return votes, fmt.Errorf("%w: only %d of %d voters would elect it", ErrNotLeader, granted, len(votes))
-	case m.raft.CurrentTerm() != term:
-		return votes, fmt.Errorf("%w: another election has begun meanwhile", ErrNotLeader)
 	case ctx.Err() != nil:
 		return votes, context.Cause(ctx)
+	case !m.forgetLeader(term): // that also makes a follower of a node that has timed out
+		return votes, fmt.Errorf("%w: another election has begun meanwhile", ErrNotLeader)
 	}
 	// Raft has no call for this, but a follower stands at once when a leader hands over to it.
-	m.forgetLeader(term) // that makes a follower of a node that has timed out
 	m.transport.ask(&raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}, nil)
 	return votes, nil
 }

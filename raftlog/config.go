@@ -8,9 +8,9 @@ import (
 	"log/slog"
 	"maps"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -124,7 +124,10 @@ func (t Tuning) withDefaults() (Tuning, error) {
 	return t, nil
 }
 
-var clusterIDForm = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,255}$`)
+func validClusterID(id string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	return id != "" && len(id) <= 255 && strings.Trim(id, allowed) == ""
+}
 
 // Validate reports what [Open] would refuse in the settings themselves. It touches neither disk nor network.
 func (c Config) Validate() error {
@@ -137,7 +140,7 @@ func (c Config) withDefaults() (Config, error) {
 	switch {
 	case c.NodeID < 0:
 		return c, fmt.Errorf("NodeID is %d: use 0 or more", c.NodeID)
-	case !clusterIDForm.MatchString(c.ClusterID):
+	case !validClusterID(c.ClusterID):
 		return c, fmt.Errorf("ClusterID is %q: use 1 to 255 letters, digits, '.', '_' or '-', the same on every node", c.ClusterID)
 	case c.Dir == "" && c.Memory == nil:
 		return c, errors.New("no Dir is set: name a directory for the node's state, or set Memory to keep none on disk")

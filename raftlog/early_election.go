@@ -45,7 +45,10 @@ func (l *Log) standInTurn(m *member, voters []Voter) {
 	if turn < 0 || len(voters) < 2 {
 		return
 	}
-	led := func() bool { return l.Status().Leader != NoNode }
+	led := func() bool { // until its first commit, a rival that stood at the same moment may yet depose this node
+		leader, own := l.Status().Leader, l.leadership.Load()
+		return leader != NoNode && (leader != l.config.NodeID || (own != nil && own.ctx.Err() == nil))
+	}
 	wait := standingGap/10 + standingGap*time.Duration(turn)
 	for spread := 2 * standingGap; spread < l.config.Tuning.ElectionTimeout; spread *= 2 {
 		term := m.raft.CurrentTerm()
@@ -54,7 +57,7 @@ func (l *Log) standInTurn(m *member, voters []Voter) {
 		if cancel(); led() || l.running.Err() != nil {
 			return
 		}
-		if m.raft.CurrentTerm() == term { // or else an election has begun meanwhile, and gets its time
+		if m.raft.CurrentTerm() == term && m.raft.State() != raft.Leader { // or else an election has begun meanwhile, and gets its time
 			_, _ = l.stand(l.running, m)
 		}
 		wait = spread + rand.N(spread)
@@ -78,7 +81,9 @@ func (l *Log) refuses(voter Voter) bool {
 	return false
 }
 
-// forgetLeader is a heartbeat in nobody's name. It leaves a follower that will grant votes, unless the term has moved on.
-func (m *member) forgetLeader(term uint64) {
-	m.transport.ask(&raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term}, nil)
+// forgetLeader is a heartbeat in nobody's name. It leaves a follower that will grant votes, and reports false if the term has moved on.
+func (m *member) forgetLeader(term uint64) bool {
+	heartbeat := &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term}
+	response, ok := m.transport.ask(heartbeat, nil).Response.(*raft.AppendEntriesResponse)
+	return ok && response.Success
 }

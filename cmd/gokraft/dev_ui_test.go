@@ -22,7 +22,7 @@ func TestThePageAnswersOnlyItself(t *testing.T) {
 		status     int
 		want       string
 	}{
-		{"", "", nil, 200, "default-src &#39;none&#39;"},
+		{"", "", nil, 200, "default-src 'none'"},
 		{"", "", headers{"Host": "localhost:" + page.Port()}, 200, "Timeline"},
 		{"", "", headers{"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200, "Timeline"},
 		{"scenes/0", "", nil, 200, `"rack":"\u003cb\u003e"`},

@@ -76,12 +76,14 @@ func (d *draft) place(count, replicationFactor int) ([]metadata.Nodes, error) {
 
 // addPartitions starts each with its active replicas in sync, since there is nothing yet to be behind on.
 func (d *draft) addPartitions(topic metadata.TopicID, first int, assignment []metadata.Nodes) {
+	records := make([]metadata.PartitionRecord, len(assignment))
 	for i, replicas := range assignment {
 		inSync := replicas.Filter(d.isActive)
-		d.add(&metadata.PartitionRecord{
+		records[i] = metadata.PartitionRecord{
 			TopicID: topic, Partition: metadata.PartitionID(first + i), Leader: inSync.At(0), ISR: inSync,
 			Replicas: replicas, Directories: d.directoriesFor(replicas, new(metadata.Partition)),
-		})
+		}
+		d.add(&records[i])
 	}
 }
 

@@ -41,7 +41,9 @@ type Engine struct {
 	config  Config
 	builder *metadata.Builder
 	random  *rand.ChaCha8
-	spare   []metadata.PartitionChangeRecord
+	// encoding is room that is used again, since a batch's size is not known beforehand.
+	encoding []byte
+	spare    []metadata.PartitionChangeRecord
 	// current is what is left of the operation under way: its Sweep, and then its Event.
 	current decide.Result
 }
@@ -142,7 +144,9 @@ func (e *Engine) write(result *decide.Result, offset metadata.Offset, now time.T
 	step, size := Step{Elections: result.Elections}, 0
 	for records := range slices.Chunk(result.Records, metadata.MaxBatchRecords) {
 		batch := metadata.Batch{BaseOffset: offset, Epoch: e.config.Epoch, Time: now, Records: records}
-		encoded, err := batch.AppendBinary(make([]byte, 0, 48*(len(records)+2)))
+		var err error
+		e.encoding, err = batch.AppendBinary(e.encoding[:0])
+		encoded := slices.Clone(e.encoding)
 		if size += len(encoded); err == nil && size > metadata.MaxBatchBytes {
 			err = fmt.Errorf("the records take more than %d bytes", metadata.MaxBatchBytes)
 		}

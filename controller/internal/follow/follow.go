@@ -130,10 +130,7 @@ func (f *follower) apply(answer *kmsg.FetchResponseTopicPartition) (err error) {
 		}
 	}
 	for batches := answer.RecordBatches; len(batches) > 0; {
-		batch, rest, err := metadata.ParseBatch(batches)
-		if err == nil {
-			err = f.builder.Apply(batch)
-		}
+		rest, err := f.builder.ApplyBinary(batches)
 		if err != nil {
 			return fmt.Errorf("following the metadata log: %w", err)
 		}

@@ -106,11 +106,7 @@ func (l *Ledger) imageAfter(e *entry.Entry, before *metadata.Image) (*metadata.I
 		l.builder = metadata.NewBuilder(before)
 	}
 	for _, encoded := range e.Batches {
-		batch, _, err := metadata.ParseBatch(encoded.Bytes)
-		if err == nil {
-			err = l.builder.Apply(batch)
-		}
-		if err != nil {
+		if _, err := l.builder.ApplyBinary(encoded.Bytes); err != nil {
 			return nil, err
 		}
 	}

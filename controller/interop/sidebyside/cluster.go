@@ -94,9 +94,13 @@ func (b *bench) alterPartitions() error {
 	if err != nil {
 		return err
 	}
-	span := time.Duration(b.scaled(5000)) * time.Millisecond
-	warm := time.Now().Add(4 * span)
 	var count atomic.Int64
+	var enough atomic.Bool
+	rate := make(chan float64, 1)
+	go func() {
+		rate <- steadyRate(&count, time.Duration(b.scaled(5000))*time.Millisecond)
+		enough.Store(true)
+	}()
 	err = b.inParallel(isrConnections, func(worker int, c *conn) error {
 		id := int32(worker)
 		for epoch := int32(0); ; epoch++ {
@@ -105,15 +109,28 @@ func (b *bench) alterPartitions() error {
 				Version: 2, BrokerID: p.NewISR[0], BrokerEpoch: b.epochs[p.NewISR[0]],
 				Topics: []kmsg.AlterPartitionRequestTopic{{TopicID: created.Topics[0].TopicID, Partitions: []kmsg.AlterPartitionRequestTopicPartition{p}}},
 			})
-			if since := time.Since(warm); err != nil || since > span {
+			if count.Add(1); err != nil || enough.Load() {
 				return err
-			} else if since > 0 {
-				count.Add(1)
 			}
 		}
 	})
-	b.note(isrChanges, float64(count.Load())/span.Seconds())
+	b.note(isrChanges, <-rate)
 	return err
+}
+
+// steadyRate lets the JIT compiler finish: it measures one span, after three in a row that set no record.
+func steadyRate(count *atomic.Int64, span time.Duration) float64 {
+	rate := func() float64 {
+		before, began := count.Load(), time.Now()
+		time.Sleep(span)
+		return float64(count.Load()-before) / time.Since(began).Seconds()
+	}
+	for record, flat := 0.0, 0; flat < 3; flat++ {
+		if now := rate(); now > 1.05*record {
+			record, flat = now, -1
+		}
+	}
+	return rate()
 }
 
 func (b *bench) createPartitions(partitions int) error {

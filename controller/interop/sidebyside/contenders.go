@@ -30,8 +30,9 @@ type node struct {
 }
 
 type contender struct {
-	name    string
-	newNode func(ctx context.Context, dir string, settings kafka.Settings) (*node, error)
+	name string
+	// newNode gives a large node the heap that it needs, and a way to measure that. Any other starts as it is shipped.
+	newNode func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error)
 }
 
 func prepare(ctx context.Context, dir, heap string) ([]contender, error) {
@@ -48,10 +49,15 @@ func prepare(ctx context.Context, dir, heap string) ([]contender, error) {
 }
 
 func kafkaContender(name string, jars kafka.Jars, heap string, tuning kafka.Settings) contender {
-	return contender{name, func(ctx context.Context, dir string, settings kafka.Settings) (*node, error) {
-		// The collector and its settings are those of Kafka's own start script.
-		jvm := []string{"-Xmx" + heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35", "-XX:MaxInlineLevel=15"}
-		s := &kafka.Server{Jars: jars, Dir: dir, Settings: settings.With(tuning), JVM: jvm}
+	return contender{name, func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error) {
+		// The collector, its settings and the fixed heap of 1 GB are those of Kafka's own start script.
+		size := "1g"
+		if large {
+			size = heap
+		}
+		jvm := []string{"-Xms" + size, "-Xmx" + size, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35", "-XX:MaxInlineLevel=15"}
+		// At its default level it would log a line for every new partition.
+		s := &kafka.Server{Jars: jars, Dir: dir, Settings: settings.With(tuning), JVM: jvm, LogLevel: "WARN"}
 		return &node{start: s.Start, process: func() *process.Process { return s.Process }, liveHeap: func(ctx context.Context) (float64, error) {
 			// The histogram collects first, and ends with the total.
 			output, err := exec.CommandContext(ctx, "jcmd", strconv.Itoa(s.PID()), "GC.class_histogram").Output()
@@ -61,9 +67,12 @@ func kafkaContender(name string, jars kafka.Jars, heap string, tuning kafka.Sett
 }
 
 func ourContender(program gokraft.Program) contender {
-	return contender{ours, func(ctx context.Context, dir string, settings kafka.Settings) (*node, error) {
+	return contender{ours, func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error) {
 		web, err := process.FreeAddr(ctx)
-		s := &gokraft.Server{Program: program, ClusterID: clusterID, Dir: dir, Settings: settings, Flags: []string{"--http", web}}
+		s := &gokraft.Server{Program: program, ClusterID: clusterID, Dir: dir, Settings: settings}
+		if large {
+			s.Flags = []string{"--http", web}
+		}
 		return &node{start: s.Start, process: func() *process.Process { return s.Process }, liveHeap: func(ctx context.Context) (float64, error) {
 			// Go sets the next collection at twice what the last one left, stacks included.
 			metrics, err := get(ctx, "http://"+web+"/metrics")

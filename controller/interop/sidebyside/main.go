@@ -25,7 +25,7 @@ func main() {
 	var o options
 	flag.IntVar(&o.partitions, "partitions", 1_000_000, "how many for the large cluster; the other work shrinks with it")
 	flag.IntVar(&o.rounds, "rounds", 3, "how often each quorum is started afresh and measured")
-	flag.StringVar(&o.heap, "heap", "5g", "the most heap that each JVM may take")
+	flag.StringVar(&o.heap, "heap", "4g", "each JVM's heap, in the large cluster")
 	flag.StringVar(&o.only, "only", "", "measure only some of gokraft, kafka and kafka-no-linger, with commas between them")
 	flag.BoolVar(&o.check, "check", false, "exit with 1 if a must is missed")
 	flag.Parse()

@@ -22,7 +22,7 @@ func measure(ctx context.Context, c contender, dir string, partitions int, into 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	log.Print("starting")
-	q, err := newQuorum(ctx, c, dir)
+	q, err := newQuorum(ctx, c, dir, true)
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func measure(ctx context.Context, c contender, dir string, partitions int, into 
 	}}
 	// The order warms the JVM: the writes and their warm-up come before the large work, and the failovers, which leave a cold one, after it.
 	for _, step := range []func() error{
-		q.start, b.emptyMemory, b.registerBrokers, b.alterPartitions, b.singleWrites,
+		q.start, b.registerBrokers, b.alterPartitions, b.singleWrites,
 		func() error { return b.createPartitions(partitions) }, b.fenceBroker, b.heap, b.restart,
 	} {
 		if err := step(); err != nil {
@@ -105,13 +105,16 @@ func (b *bench) restart() error {
 	return b.timed(restart, b.start)
 }
 
-// failovers uses a quorum of its own, with little in it: it measures the change of leader, not the size of the state.
+// failovers uses a quorum of its own, which is empty: it measures the change of leader, not the size of the state.
 func (b *bench) failovers(ctx context.Context, c contender, dir string) (err error) {
-	if b.quorum, err = newQuorum(ctx, c, dir); err != nil {
+	if b.quorum, err = newQuorum(ctx, c, dir, false); err != nil {
 		return err
 	}
 	defer b.kill()
 	if err := b.start(); err != nil {
+		return err
+	}
+	if err := b.emptyMemory(); err != nil {
 		return err
 	}
 	for _, r := range slices.Repeat([]row{crash, handover}, b.scaled(2)) {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -35,7 +34,7 @@ type quorum struct {
 	writes atomic.Int64
 }
 
-func newQuorum(ctx context.Context, c contender, dir string) (*quorum, error) {
+func newQuorum(ctx context.Context, c contender, dir string, large bool) (*quorum, error) {
 	q, addrs := &quorum{ctx: ctx}, map[int32]string{}
 	for id := int32(firstController); id < firstController+3; id++ {
 		var err error
@@ -46,7 +45,7 @@ func newQuorum(ctx context.Context, c contender, dir string) (*quorum, error) {
 	// The brokers are only registrations, so their sessions must last. Kafka gives a heartbeat half its interval to be decided.
 	sessions := kafka.Settings{"broker.session.timeout.ms": "86400000", "broker.heartbeat.interval.ms": "3600000", "auto.leader.rebalance.enable": "false"}
 	for id, addr := range addrs {
-		n, err := c.newNode(ctx, filepath.Join(dir, fmt.Sprint(id)), kafka.ControllerSettings(id, addr).With(kafka.Voters(addrs), sessions))
+		n, err := c.newNode(ctx, filepath.Join(dir, fmt.Sprint(id)), kafka.ControllerSettings(id, addr).With(kafka.Voters(addrs), sessions), large)
 		if err != nil {
 			return nil, err
 		}
@@ -73,11 +72,11 @@ func (q *quorum) kill() {
 	}
 }
 
-// write changes a config of the cluster's to a new value.
+// write gives a quota a new value. A broker config would have each JVM reconfigure itself, at some cost.
 func (q *quorum) write(c *conn) error {
-	_, err := ask[kmsg.Response](c, &kmsg.IncrementalAlterConfigsRequest{Version: 1, Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeBroker,
-		Configs:      []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "log.retention.ms", Value: new(strconv.FormatInt(1000+q.writes.Add(1), 10))}},
+	_, err := ask[kmsg.Response](c, &kmsg.AlterClientQuotasRequest{Version: 1, Entries: []kmsg.AlterClientQuotasRequestEntry{{
+		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user", Name: new("someone")}},
+		Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: float64(q.writes.Add(1))}},
 	}}})
 	return err
 }

@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
-	"html/template"
+	"html"
+	"strings"
 
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/scene"
 )
@@ -25,18 +27,14 @@ type Recording struct {
 
 // HTML returns the whole page as one file. Its policy lets no other script run, and nothing load from elsewhere.
 func (r Recording) HTML() ([]byte, error) {
-	layout, err := template.ParseFS(web, "web/page.html")
-	if err != nil {
-		return nil, err
-	}
+	recording, err := json.Marshal(r) // it escapes '<', so no text can end the element that holds it
 	style := join("page.css")
 	script := join("dom.js", "sources.js", "nodes.js", "controllers.js", "partitions.js", "timeline.js", "main.js")
-	var html bytes.Buffer
-	err = layout.Execute(&html, map[string]any{
-		"Recording": r, "Style": template.CSS(style), "Script": template.JS(script),
-		"Policy": fmt.Sprintf("default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; style-src %s; script-src %s", digest(style), digest(script)),
-	})
-	return html.Bytes(), err
+	policy := fmt.Sprintf("default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; style-src %s; script-src %s", digest(style), digest(script))
+	// With html/template the linker would keep every method of every type, and each controller would carry them.
+	return []byte(strings.NewReplacer(
+		"{{title}}", html.EscapeString(r.Title), "{{recording}}", string(recording), "{{policy}}", policy, "{{style}}", style, "{{script}}", script,
+	).Replace(join("page.html"))), err
 }
 
 func join(names ...string) string {

@@ -4,6 +4,7 @@ package gokraft
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -23,6 +24,7 @@ func Build(ctx context.Context, dir string) (Program, error) {
 	}
 	path := filepath.Join(dir, "gokraft")
 	build := exec.CommandContext(ctx, "go", "build", "-C", strings.TrimSpace(string(root)), "-buildvcs=false", "-o", path, "./cmd/gokraft")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building gokraft: %w\n%s", err, output)
 	}

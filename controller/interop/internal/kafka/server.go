@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -17,6 +18,8 @@ type Server struct {
 	Settings Settings
 	// JVM is the options of the virtual machine. The default is a small heap and a quick start.
 	JVM []string
+	// LogLevel defaults to INFO.
+	LogLevel string
 	// Process is the latest run.
 	*process.Process
 }
@@ -49,7 +52,7 @@ func (s *Server) Start(ctx context.Context) error {
 	logging, err := s.write("log4j2.properties", Settings{
 		"appender.out.type": "Console", "appender.out.name": "out",
 		"appender.out.layout.type": "PatternLayout", "appender.out.layout.pattern": "%d{HH:mm:ss.SSS} %p %c %m%n",
-		"rootLogger.level": "INFO", "rootLogger.appenderRef.out.ref": "out",
+		"rootLogger.level": cmp.Or(s.LogLevel, "INFO"), "rootLogger.appenderRef.out.ref": "out",
 	})
 	if err != nil {
 		return err
