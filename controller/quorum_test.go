@@ -117,6 +117,29 @@ func TestATopicCreatedJustBeforeAFailoverAlreadyExistsJustAfter(t *testing.T) {
 	})
 }
 
+func TestEveryProcessMayEnsureTheSameTopic(t *testing.T) {
+	quorumtest.Run(t, 3, func(q *quorum) {
+		q.StartAll()
+		q.Broker(101)
+		spec, client := controller.TopicSpec{Name: "jobs", Partitions: 2}, q.Dial("admin")
+		q.WantError(client.EnsureTopic(q.For(time.Minute), spec, 2), context.DeadlineExceeded, "waiting for 2 active brokers, and there are 1")
+		q.WantError(client.EnsureTopic(q.Ctx, controller.TopicSpec{Name: "no spaces"}, 1), kerr.InvalidTopicException)
+
+		ensured := make(chan error)
+		for _, node := range q.Nodes {
+			go func() { ensured <- node.Client().EnsureTopic(q.Ctx, spec, 2) }()
+		}
+		q.Broker(102)
+		q.Must(errors.Join(<-ensured, <-ensured, <-ensured))
+		first, _ := q.Latest().Leader("jobs", 0)
+		second, _ := q.Latest().Leader("jobs", 1)
+		if first.ID+second.ID != 101+102 {
+			q.Errorf("the leaders are %d and %d, want one partition on each broker", first.ID, second.ID)
+		}
+		q.Must(client.EnsureTopic(q.Ctx, spec, 99)) // a restart does not wait for the other processes
+	})
+}
+
 func TestACutOffControllerTellsTheTruth(t *testing.T) {
 	quorumtest.Run(t, 3, func(q *quorum) {
 		q.StartAll()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -56,6 +57,48 @@ func (c *Client) CreateTopic(ctx context.Context, spec TopicSpec) (metadata.Topi
 		result.TopicID = metadata.TopicID{}
 	}
 	return result.TopicID, fault.From(result.ErrorCode, result.ErrorMessage)
+}
+
+// EnsureTopic is for each process of a service to call as it starts. Unless a topic of that name
+// exists, whatever its settings, it waits until so many brokers are active and creates it.
+// The wait matters because replicas are placed once, on the brokers that there are then.
+func (c *Client) EnsureTopic(ctx context.Context, spec TopicSpec, brokers int) error {
+	if _, err := spec.request(); err != nil {
+		return err
+	}
+	if _, err := c.Latest(ctx); err != nil { // an older image may hold a topic that is gone
+		return err
+	}
+	for delta, err := range c.Watch(ctx) {
+		active := activeBrokers(delta.After)
+		if err != nil {
+			return fmt.Errorf("topic %q is waiting for %d active brokers, and there are %d: %w", spec.Name, brokers, active, err)
+		}
+		if _, exists := delta.After.Topic(spec.Name); exists {
+			return nil
+		}
+		if active >= brokers {
+			break
+		}
+	}
+	for {
+		_, err := c.CreateTopic(ctx, spec)
+		if errors.Is(err, kerr.TopicAlreadyExists) { // by another process, or by the last try
+			return nil
+		}
+		if !errors.Is(err, ErrOutcomeUnknown) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func activeBrokers(image *metadata.Image) (count int) {
+	for b := range image.Brokers() {
+		if b.Active() {
+			count++
+		}
+	}
+	return count
 }
 
 func (s TopicSpec) request() (topic kmsg.CreateTopicsRequestTopic, err error) {

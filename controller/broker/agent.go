@@ -28,11 +28,11 @@ type Agent struct {
 	stop    context.CancelCauseFunc
 	tasks   sync.WaitGroup
 
-	// leaving is closed to ask for a controlled shutdown, and left when it has been granted.
-	leaving, left chan struct{}
-	stopping      atomic.Bool
-	stopped       chan struct{}
-	stopErr       error
+	leaving  chan struct{} // closed to ask for a controlled shutdown
+	left     chan error    // whether it was granted
+	stopping atomic.Bool
+	stopped  chan struct{}
+	stopErr  error
 }
 
 // Start registers a broker, and returns when it is unfenced and has the current image. Recover the
@@ -58,7 +58,7 @@ func Start(ctx context.Context, client *controller.Client, config Config) (*Agen
 func start(ctx context.Context, client *controller.Client, config Config, endpoint metadata.Endpoint, defences defences) (_ *Agent, err error) {
 	a := &Agent{
 		config: config, client: client, defences: defences, epoch: metadata.NoBrokerEpoch,
-		leaving: make(chan struct{}), left: make(chan struct{}), stopped: make(chan struct{}),
+		leaving: make(chan struct{}), left: make(chan error, 1), stopped: make(chan struct{}),
 	}
 	if a.disks, err = openDisks(config); err != nil {
 		return nil, err
@@ -151,8 +151,8 @@ func (a *Agent) Err() error { return context.Cause(a.running) }
 // Shutdown stops in order: it calls Drain, has the controller move this broker's leaderships,
 // ends every role, calls Flush, and marks the stop as clean.
 //
-// If one step fails the later ones still run, and the error joins the failures. Without a quorum
-// the handover lasts until ctx ends, or for ShutdownTimeout.
+// If one step fails the later ones still run, and the error joins the failures. The handover is
+// given up when ctx ends, after ShutdownTimeout, or once the quorum has been silent for a session timeout.
 func (a *Agent) Shutdown(ctx context.Context) error {
 	return a.stopOnce(func() error {
 		if a.config.Exclusive {
@@ -198,8 +198,8 @@ func (a *Agent) handOver(ctx context.Context) error {
 	defer cancel()
 	close(a.leaving)
 	select {
-	case <-a.left:
-		return nil
+	case err := <-a.left:
+		return err
 	case <-a.running.Done():
 		return fmt.Errorf("leadership was not handed over: %w", a.Err())
 	case <-ctx.Done():

@@ -64,6 +64,15 @@ func TestOnlyAFlushedStopIsClean(t *testing.T) {
 			q.WantError(a.Shutdown(q.For(time.Second)), context.DeadlineExceeded, "handover was not confirmed")
 			q.StartAll()
 		}},
+		"shutdown without a quorum or a deadline": {stop: func(q *quorum, a *broker.Agent) {
+			q.KillAll()
+			began := time.Now()
+			q.WantError(a.Shutdown(q.Ctx), controller.ErrNoQuorum, "no heartbeat was answered for a session timeout")
+			if waited := time.Since(began); waited < 7*time.Second || waited > 14*time.Second {
+				q.Errorf("it waited %v, with sessions of 9 s", waited)
+			}
+			q.StartAll()
+		}},
 		"crash":        {stop: func(q *quorum, a *broker.Agent) { q.Must(a.Kill()) }, atRisk: true},
 		"failed flush": {func(q *quorum, a *broker.Agent) { q.WantError(a.Shutdown(q.Ctx), failingFlush, "flushing") }, failingFlush, true},
 		"crash after a clean restart": {stop: func(q *quorum, a *broker.Agent) {

@@ -22,7 +22,7 @@ const (
 // sendHeartbeats runs until the controller lets the broker go, or the agent stops.
 func (a *Agent) sendHeartbeats() error {
 	interval := cmp.Or(a.config.HeartbeatInterval, defaultHeartbeatInterval)
-	timeout, lastUnfenced := defaultHeartbeatInterval, time.Now()
+	timeout, lastUnfenced, sessionEnds := defaultHeartbeatInterval, time.Now(), time.Now()
 	for checked, failing := false, false; a.running.Err() == nil; {
 		sent, leaving := time.Now(), isClosed(a.leaving)
 		resp, err := a.heartbeat(timeout, checked, leaving)
@@ -33,11 +33,15 @@ func (a *Agent) sendHeartbeats() error {
 		switch {
 		case errors.Is(err, kerr.StaleBrokerEpoch):
 			return a.errReplaced()
+		case err != nil && leaving && time.Now().After(sessionEnds):
+			// If there is a quorum, it has moved the leaderships by now. The last process of a service finds none.
+			a.left <- fmt.Errorf("leadership was not handed over, since no heartbeat was answered for a session timeout: %w", err)
+			return nil
 		case err != nil && !failing && a.running.Err() == nil:
 			a.config.Logger.Warn("heartbeats are failing", "cause", err)
 		case err != nil:
 		case resp.ShouldShutdown:
-			close(a.left)
+			a.left <- nil
 			return nil
 		default:
 			promise := wire.PromiseIn(resp)
@@ -45,6 +49,7 @@ func (a *Agent) sendHeartbeats() error {
 				return fmt.Errorf("HeartbeatInterval is %v, and the controller fences a broker after %v: set it to at most half of that",
 					a.config.HeartbeatInterval, promise.Unfenced)
 			}
+			sessionEnds = time.Now().Add(promise.Unfenced)
 			timeout = max(promise.Unfenced/2, fencedRetry) // long enough to find a new controller and connect to it
 			interval = cmp.Or(a.config.HeartbeatInterval, max(min(defaultHeartbeatInterval, promise.Unfenced/4), fencedRetry))
 			if checked, wait = true, min(wait, interval); resp.IsFenced {

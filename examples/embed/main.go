@@ -27,8 +27,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/broker"
 	"github.com/gokraft/gokraft/metadata"
@@ -102,14 +100,10 @@ func run(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		// The last process to stop has no quorum to hand over to, so it should not wait long.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), o.sessionTimeout)
-		defer cancel()
-		err = errors.Join(err, agent.Shutdown(ctx))
-	}()
+	defer func() { err = errors.Join(err, agent.Shutdown(context.WithoutCancel(ctx))) }()
 
-	if err := createTopic(ctx, node.Client(), len(o.voters)); err != nil {
+	spec := controller.TopicSpec{Name: topic, Partitions: shards, ReplicationFactor: len(o.voters), Stateless: true}
+	if err := node.Client().EnsureTopic(ctx, spec, len(o.voters)); err != nil {
 		return err
 	}
 	for role, err := range agent.Roles(ctx) {
@@ -119,31 +113,4 @@ func run(ctx context.Context, o options) (err error) {
 		jobs.take(role)
 	}
 	return nil
-}
-
-// createTopic waits until every process is up, since replicas are placed once, on the brokers that exist then.
-func createTopic(ctx context.Context, client *controller.Client, processes int) error {
-	for delta, err := range client.Watch(ctx) {
-		if _, exists := delta.After.Topic(topic); err != nil || exists {
-			return err
-		}
-		up := 0
-		for b := range delta.After.Brokers() {
-			if b.Active() {
-				up++
-			}
-		}
-		if up >= processes {
-			break
-		}
-	}
-	for {
-		_, err := client.CreateTopic(ctx, controller.TopicSpec{Name: topic, Partitions: shards, ReplicationFactor: processes, Stateless: true})
-		if errors.Is(err, kerr.TopicAlreadyExists) { // another process was quicker
-			return nil
-		}
-		if !errors.Is(err, controller.ErrOutcomeUnknown) {
-			return err
-		}
-	}
 }
