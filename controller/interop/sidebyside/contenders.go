@@ -74,10 +74,11 @@ func ourContender(program gokraft.Program) contender {
 			s.Flags = []string{"--http", web}
 		}
 		return &node{start: s.Start, process: func() *process.Process { return s.Process }, liveHeap: func(ctx context.Context) (float64, error) {
-			// Go sets the next collection at twice what the last one left, stacks included.
+			// Go sets the next collection GOGC percent above what the last one left, stacks included.
 			metrics, err := get(ctx, "http://"+web+"/metrics")
 			next, err := numberIn(metrics, `\ngo_memstats_next_gc_bytes (\S+)`, err)
-			return next / 2, err
+			percent, err := numberIn(metrics, `\ngo_gc_gogc_percent (\S+)`, err)
+			return next / (1 + percent/100), err
 		}}, err
 	}}
 }
