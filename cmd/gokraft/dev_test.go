@@ -42,7 +42,8 @@ func inBackground(t *testing.T, args ...string) *background {
 	}()
 	b.stop = func() {
 		interrupt()
-		for range b.lines { // until it has ended
+		for running := true; running; {
+			_, running = <-b.lines
 		}
 	}
 	t.Cleanup(b.stop)
