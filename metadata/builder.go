@@ -14,10 +14,11 @@ type Builder struct {
 	last *Image // what Image returned last
 	next Image  // a copy of last, being edited
 
-	edits  map[TopicID]*topicEdit
-	recent *topicEdit // consecutive records mostly concern one topic
-	packer packer
-	err    error
+	edits   map[TopicID]*topicEdit
+	recent  *topicEdit // consecutive records mostly concern one topic
+	packer  packer
+	scratch scratch
+	err     error
 }
 
 // NewBuilder returns a builder that continues from an image.
@@ -56,10 +57,11 @@ func (b *Builder) ApplyBinary(src []byte) (rest []byte, _ error) {
 		return nil, err
 	}
 	records := 0
-	header, rest, err := (&decoder{scratch: new(scratch)}).batch(src, func(r Record) error {
+	header, rest, err := (&decoder{scratch: &b.scratch}).batch(src, func(r Record) error {
 		records++
 		return b.apply(r)
 	})
+	b.scratch = scratch{} // it points into src
 	if err != nil {
 		return nil, b.fail(err)
 	}

@@ -27,7 +27,18 @@ func dial(ctx context.Context, addr string) (*conn, error) {
 }
 
 // ask fails on any error code in the response.
-func ask[Response kmsg.Response](c *conn, request kmsg.Request) (none Response, _ error) {
+func ask[Response kmsg.Response](c *conn, request kmsg.Request) (Response, error) {
+	response, err := exchange[Response](c, request)
+	if err == nil {
+		for failure := range wire.Failures(response) {
+			return response, fmt.Errorf("%s: %w", wire.Name(request), failure.Err)
+		}
+	}
+	return response, err
+}
+
+// exchange leaves the codes to the caller: looking for them takes processor time from the controllers.
+func exchange[Response kmsg.Response](c *conn, request kmsg.Request) (none Response, _ error) {
 	if _, err := c.Write(wire.AppendRequest(nil, request, 0, false)); err != nil {
 		return none, err
 	}
@@ -38,9 +49,6 @@ func ask[Response kmsg.Response](c *conn, request kmsg.Request) (none Response, 
 	response, _, err := wire.ParseResponse(frame, request, 0)
 	if err != nil {
 		return none, err
-	}
-	for failure := range wire.Failures(response) {
-		return none, fmt.Errorf("%s: %w", wire.Name(request), failure.Err)
 	}
 	return response.(Response), nil
 }

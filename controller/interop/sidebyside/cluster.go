@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/internal/features"
@@ -105,10 +106,16 @@ func (b *bench) alterPartitions() error {
 		id := int32(worker)
 		for epoch := int32(0); ; epoch++ {
 			p := kmsg.AlterPartitionRequestTopicPartition{Partition: id, PartitionEpoch: epoch, NewISR: replicas(id)[:2+epoch%2]}
-			_, err := ask[kmsg.Response](c, &kmsg.AlterPartitionRequest{
+			resp, err := exchange[*kmsg.AlterPartitionResponse](c, &kmsg.AlterPartitionRequest{
 				Version: 2, BrokerID: p.NewISR[0], BrokerEpoch: b.epochs[p.NewISR[0]],
 				Topics: []kmsg.AlterPartitionRequestTopic{{TopicID: created.Topics[0].TopicID, Partitions: []kmsg.AlterPartitionRequestTopicPartition{p}}},
 			})
+			if err == nil {
+				err = kerr.ErrorForCode(resp.ErrorCode)
+			}
+			if err == nil {
+				err = kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+			}
 			if count.Add(1); err != nil || enough.Load() {
 				return err
 			}
