@@ -11,6 +11,9 @@ import (
 // It has a size so that no two share an address.
 type generation struct{ _ byte }
 
+// treeDegree is below the library's 32, since a change copies every node on its way.
+const treeDegree = 12
+
 // tree is a sorted map that an Image shares with its successors. The first write of each
 // generation forks it; from then on only the nodes on the way to a change are copied.
 type tree[K cmp.Ordered, V any] struct {
@@ -31,7 +34,9 @@ func (t *tree[K, V]) set(g *generation, key K, value V) { t.fork(g).Set(key, val
 func (t *tree[K, V]) delete(g *generation, key K) { t.fork(g).Delete(key) }
 
 func (t *tree[K, V]) fork(g *generation) *btree.Map[K, V] {
-	if t.writer != g {
+	if t.writer == nil {
+		t.items, t.writer = *btree.NewMap[K, V](treeDegree), g
+	} else if t.writer != g {
 		// Copy also writes to its source. That is the builder's own copy of the header, never an Image's.
 		t.items, t.writer = *t.items.Copy(), g
 	}
