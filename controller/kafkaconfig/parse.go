@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,6 +20,9 @@ func read(path string) (*file, error) {
 		return nil, err
 	}
 	data = textfile.ToUTF8(data)
+	if slices.Contains(data, 0) {
+		return nil, fmt.Errorf("%s is not plain text: save it as UTF-8", path)
+	}
 	encoding := properties.UTF8
 	if !utf8.Valid(data) {
 		encoding = properties.ISO_8859_1

@@ -209,6 +209,7 @@ func TestRefusals(t *testing.T) {
 		{"broker", "queued.max.request.bytes=5000", "use at least socket.request.max.bytes"},
 		{"broker", "config.providers=env;broker.rack=${env:RACK}", "give the value itself"},
 		{"broker", `log.dirs=C:\users`, "line 15: it is not key=value"},
+		{"broker", "a\x00=\x001\x00", "save it as UTF-8"}, // UTF-16 without a mark
 		{"broker", "=1", "line 16: a value has no key"},
 		{"controller", "controller.quorum.voters=1@c1:9093,1@c2:9093", "the id 1 twice"},
 		{"controller", "controller.quorum.voters=1@c1:9093,2@c1:9093", "both have the address"},
