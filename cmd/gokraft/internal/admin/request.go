@@ -35,7 +35,12 @@ func ask[Response kmsg.Response](ctx context.Context, to kmsg.Requestor, request
 }
 
 // causeOf prefers the reason why ctx ended, which kgo does not pass on.
-func causeOf(ctx context.Context, err error) error { return cmp.Or(context.Cause(ctx), err) }
+func causeOf(ctx context.Context, err error) error {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done() // a socket with the same deadline can time out first
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
 
 // change is ask for a request that may have taken effect though no answer came. A controller's client says so itself.
 func change[Response kmsg.Response](ctx context.Context, to kmsg.Requestor, request kmsg.Request) (Response, error) {
