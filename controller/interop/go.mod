@@ -7,6 +7,7 @@ replace github.com/gokraft/gokraft => ../..
 require (
 	github.com/IBM/sarama v1.62.0
 	github.com/chromedp/chromedp v0.24.8
+	github.com/gofrs/flock v0.13.2
 	github.com/gokraft/gokraft v0.0.0
 	github.com/segmentio/kafka-go v0.4.51
 	github.com/twmb/franz-go v1.22.3
@@ -23,7 +24,6 @@ require (
 	github.com/eapache/go-resiliency v1.7.0 // indirect
 	github.com/fatih/color v1.13.0 // indirect
 	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
-	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/hashicorp/go-hclog v1.6.2 // indirect
 	github.com/hashicorp/go-immutable-radix v1.0.0 // indirect
 	github.com/hashicorp/go-metrics v0.5.4 // indirect

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -45,12 +44,15 @@ func bounded(t *testing.T) context.Context {
 	return ctx
 }
 
-var fetchJars = sync.OnceValues(func() (kafka.Jars, error) { return kafka.Fetch(context.Background()) })
-
 func jars(t *testing.T) kafka.Jars {
 	t.Helper()
+	return jarsOf(t, kafka.Newest)
+}
+
+func jarsOf(t *testing.T, release kafka.Release) kafka.Jars {
+	t.Helper()
 	need(t, "java", "mvn")
-	found, err := fetchJars()
+	found, err := kafka.Fetch(t.Context(), release)
 	must(t, err)
 	return found
 }

@@ -40,7 +40,7 @@ func prepare(ctx context.Context, dir, heap string) ([]contender, error) {
 	if err != nil {
 		return nil, err
 	}
-	jars, err := kafka.Fetch(ctx)
+	jars, err := kafka.Fetch(ctx, kafka.Newest)
 	return []contender{
 		ourContender(program),
 		kafkaContender("kafka", jars, heap, nil),

@@ -3,55 +3,23 @@ package kafka
 
 import (
 	"context"
-	"crypto/sha256"
-	_ "embed"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gokraft/gokraft/controller/interop/internal/process"
 )
 
-//go:embed pom.xml
-var pom []byte
-
-// Jars is a class path that holds Kafka.
-type Jars string
-
-// Fetch asks Maven, unless it has done so before and the jars are still there.
-func Fetch(ctx context.Context) (Jars, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, "gokraft", fmt.Sprintf("kafka-%.6x", sha256.Sum256(pom)))
-	list := filepath.Join(dir, "classpath")
-	missing := func(jar string) bool { _, err := os.Stat(jar); return err != nil }
-	if known, _ := os.ReadFile(list); len(known) > 0 && !slices.ContainsFunc(filepath.SplitList(string(known)), missing) {
-		return Jars(known), nil
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	if err := os.WriteFile(filepath.Join(dir, "pom.xml"), pom, 0o600); err != nil {
-		return "", err
-	}
-	maven := exec.CommandContext(ctx, "mvn", "--quiet", "--batch-mode", "dependency:build-classpath", "-Dmdep.outputFile="+list)
-	maven.Dir = dir
-	if output, err := maven.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("fetching Kafka with Maven: %w\n%s", err, output)
-	}
-	known, err := os.ReadFile(list)
-	return Jars(strings.TrimSpace(string(known))), err
+// Jars is one release of Kafka, ready to run.
+type Jars struct {
+	Release   Release
+	classPath string
 }
 
 // Java returns the command for a class. args has the JVM's options, the class, and its arguments.
 func (j Jars) Java(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "java", args...)
-	cmd.Env = append(os.Environ(), "CLASSPATH="+string(j))
+	cmd.Env = append(os.Environ(), "CLASSPATH="+j.classPath)
 	process.Tether(cmd)
 	return cmd
 }
@@ -74,6 +42,14 @@ func (j Jars) Tool(ctx context.Context, script string, args ...string) *exec.Cmd
 		"kafka-storage":             "kafka.tools.StorageTool",
 		"kafka-topics":              tools + "TopicCommand",
 	}[script]
+	inScala, moved := map[string]string{
+		"kafka-acls":     "kafka.admin.AclCommand",
+		"kafka-configs":  "kafka.admin.ConfigCommand",
+		"kafka-dump-log": "kafka.tools.DumpLogSegments",
+	}[script]
+	if moved && j.Release == Oldest {
+		class = inScala
+	}
 	return j.Java(ctx, slices.Concat(smallJVM(), []string{class}, args)...)
 }
 

@@ -8,18 +8,18 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>
-      <version>4.4.0</version>
+      <version>KAFKA_VERSION</version>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.4.0</version>
+      <version>KAFKA_VERSION</version>
     </dependency>
     <!-- Without it Kafka logs nothing, and the tests read its errors. -->
     <dependency>
-      <groupId>org.apache.logging.log4j</groupId>
-      <artifactId>log4j-slf4j-impl</artifactId>
-      <version>2.25.5</version>
+      <groupId>LOGGER_GROUP</groupId>
+      <artifactId>LOGGER_ARTIFACT</artifactId>
+      <version>LOGGER_VERSION</version>
     </dependency>
   </dependencies>
 </project>

@@ -51,11 +51,7 @@ func (s *Server) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	logging, err := s.write("log4j2.properties", Settings{
-		"appender.out.type": "Console", "appender.out.name": "out",
-		"appender.out.layout.type": "PatternLayout", "appender.out.layout.pattern": "%d{HH:mm:ss.SSS} %p %c %m%n",
-		"rootLogger.level": cmp.Or(s.LogLevel, "INFO"), "rootLogger.appenderRef.out.ref": "out",
-	})
+	logging, err := s.writeLogging()
 	if err != nil {
 		return err
 	}
@@ -63,12 +59,33 @@ func (s *Server) Start(ctx context.Context) error {
 	if jvm == nil {
 		jvm = smallJVM()
 	}
-	java := s.Jars.Java(ctx, slices.Concat(jvm, []string{"-Dlog4j2.configurationFile=" + logging, "kafka.Kafka", settings})...)
+	java := s.Jars.Java(ctx, slices.Concat(jvm, []string{logging, "kafka.Kafka", settings})...)
 	run, err := process.Start(java, filepath.Join(s.Dir, "output"))
 	if err == nil {
 		s.Process = run
 	}
 	return err
+}
+
+// writeLogging returns the JVM's option that names the file. Every release prints its lines in the same form.
+func (s *Server) writeLogging() (option string, _ error) {
+	const pattern = "%d{HH:mm:ss.SSS} %p %c %m%n"
+	level := cmp.Or(s.LogLevel, "INFO")
+	if s.Jars.Release.logsWithLog4j1() {
+		path, err := s.write("log4j.properties", Settings{
+			"log4j.rootLogger":                            level + ", out",
+			"log4j.appender.out":                          "org.apache.log4j.ConsoleAppender",
+			"log4j.appender.out.layout":                   "org.apache.log4j.PatternLayout",
+			"log4j.appender.out.layout.ConversionPattern": pattern,
+		})
+		return "-Dlog4j.configuration=file:" + path, err
+	}
+	path, err := s.write("log4j2.properties", Settings{
+		"appender.out.type": "Console", "appender.out.name": "out",
+		"appender.out.layout.type": "PatternLayout", "appender.out.layout.pattern": pattern,
+		"rootLogger.level": level, "rootLogger.appenderRef.out.ref": "out",
+	})
+	return "-Dlog4j2.configurationFile=" + path, err
 }
 
 func (s *Server) write(name string, settings Settings) (path string, _ error) {
