@@ -90,6 +90,10 @@ type Config struct {
 	// DisableLastKnownLeader keeps a partition offline when all that is left is a last leader that
 	// crashed and may have lost data. Kafka elects that one even with unclean election off.
 	DisableLastKnownLeader bool
+	// ReleaseVersion founds the cluster for the brokers of that release of Kafka and later ones, with that release's
+	// features: "3.9" to "4.4", or the name of a metadata.version such as "4.0-IV1". The default is "4.3".
+	// For a cluster that exists, the stored levels win.
+	ReleaseVersion string
 	// DisableELR founds the cluster without eligible leader replicas. For one that exists, the stored feature level wins.
 	DisableELR bool
 	// DisableTopicDeletion refuses every request to delete a topic.
@@ -111,8 +115,9 @@ func (c Config) withDefaults() (Config, error) {
 	limits, badLimit := listener.Limits(c.Limits).WithDefaults(protocol.MaxRequestBytes)
 	c.Limits = Limits(limits)
 	c.ListenerName = cmp.Or(c.ListenerName, "CONTROLLER")
+	_, badRelease := c.foundingLevel()
 	err := errors.Join(
-		badLimit, checkAddrs(c.Bootstrap),
+		badLimit, badRelease, checkAddrs(c.Bootstrap),
 		orDefault("SessionTimeout", &c.SessionTimeout, 9*time.Second),
 		orDefault("PreferredElectionInterval", &c.PreferredElectionInterval, passInterval),
 		orDefault("UncleanElectionInterval", &c.UncleanElectionInterval, passInterval),
@@ -147,7 +152,20 @@ func inRange(name string, value, most int) error {
 	return nil
 }
 
+// foundingLevel returns the metadata.version that ReleaseVersion names, or 0 if it is empty.
+func (c Config) foundingLevel() (metadata.FeatureLevel, error) {
+	if c.ReleaseVersion == "" {
+		return 0, nil
+	}
+	level, err := configs.ParseRelease(c.ReleaseVersion)
+	if err != nil {
+		return 0, fmt.Errorf("ReleaseVersion: %w", err)
+	}
+	return level, nil
+}
+
 func (c Config) settings() *decide.Settings {
+	level, _ := c.foundingLevel() // withDefaults has checked it
 	static := map[string]string{}
 	if c.MinISR > 0 {
 		static[configs.MinISR] = strconv.Itoa(c.MinISR)
@@ -156,7 +174,7 @@ func (c Config) settings() *decide.Settings {
 		static[configs.Unclean] = "true"
 	}
 	return &decide.Settings{
-		NodeID: c.NodeID, ClusterID: c.ClusterID, Static: static, SessionTimeout: c.SessionTimeout,
+		NodeID: c.NodeID, ClusterID: c.ClusterID, Static: static, SessionTimeout: c.SessionTimeout, FoundingLevel: level,
 		DefaultPartitions: cmp.Or(c.DefaultPartitions, 1), DefaultReplicationFactor: cmp.Or(c.DefaultReplicationFactor, 1),
 		DisableELR: c.DisableELR, DisableLastKnownLeader: c.DisableLastKnownLeader, DisableTopicDeletion: c.DisableTopicDeletion,
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gokraft/gokraft/controller/internal/decide"
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/statemachine"
 	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/raftlog"
@@ -73,6 +74,9 @@ func Recover(config Config, confirm func(Recovery) bool) (recovery Recovery, err
 func planRecovery(old *metadata.Image) (Recovery, func(io.Writer) error, error) {
 	if old == nil || old.Feature(metadata.MetadataVersion) == 0 {
 		return Recovery{}, nil, errors.New("there is no state to recover from: use a voter's directory, not an observer's, or a backup")
+	}
+	if err := configs.CheckStoredLevels(old); err != nil {
+		return Recovery{}, nil, err
 	}
 	margins := decide.MarginsFor(time.Since(old.Time()))
 	recovery := Recovery{Image: old, EpochMargin: margins.Epochs, OffsetMargin: margins.Offsets}

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -40,6 +41,9 @@ type Batch struct {
 	// Time is kept to the millisecond.
 	Time    time.Time
 	Records []Record
+	// MetadataVersion is the cluster's level before the batch. It selects the versions in which [Batch.AppendBinary]
+	// writes the records, until one of them changes the level. It is not stored. 0 stands for the newest level.
+	MetadataVersion FeatureLevel
 }
 
 // NextOffset returns the offset that follows the last record.
@@ -52,11 +56,19 @@ func (b Batch) AppendBinary(dst []byte) ([]byte, error) {
 	}
 	isControl := b.Records[0].kind().control
 	e := encoder{out: b.appendHeader(dst, isControl)}
+	level := cmp.Or(b.MetadataVersion, newestLevel)
 	for i, r := range b.Records {
 		if r.kind().control != isControl {
 			return dst, errors.New("ordinary and control records cannot share a batch")
 		}
-		e.batchRecord(int32(i), r)
+		if change, ok := r.(*FeatureLevelRecord); ok && change.Name == MetadataVersion {
+			level = change.Level
+		}
+		version, err := versionAt(level, r)
+		if err != nil {
+			return dst, err
+		}
+		e.batchRecord(int32(i), r, version)
 	}
 	written := e.out[len(dst):]
 	switch {
@@ -91,7 +103,7 @@ func (b Batch) appendHeader(out []byte, isControl bool) []byte {
 }
 
 // batchRecord frames one record. Lengths here are zigzag varints: twice the value.
-func (e *encoder) batchRecord(offsetDelta int32, r Record) {
+func (e *encoder) batchRecord(offsetDelta int32, r Record, version int16) {
 	lengthAt := e.reserve()
 	e.out = append(e.out, 0, 0) // attributes, timestamp delta
 	e.out = kbin.AppendVarint(e.out, offsetDelta)
@@ -101,7 +113,7 @@ func (e *encoder) batchRecord(offsetDelta int32, r Record) {
 		e.out = kbin.AppendVarint(e.out, absent)
 	}
 	valueAt := e.reserve()
-	e.record(r, writtenVersion(r))
+	e.record(r, version)
 	e.fill(valueAt, 2*e.writtenSince(valueAt))
 	e.out = append(e.out, 0) // headers
 	e.fill(lengthAt, 2*e.writtenSince(lengthAt))

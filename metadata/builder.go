@@ -230,6 +230,7 @@ func (b *Builder) setFeature(r *FeatureLevelRecord) {
 	} else {
 		b.next.features.set(b.next.generation, r.Name, r.Level)
 	}
+	b.next.format = max(b.next.format, b.next.formatOfLevel())
 }
 
 func (b *Builder) setConfig(r *ConfigRecord) {

@@ -11,14 +11,14 @@ import (
 // RecordText returns a record as one line for people to read. Users' strings are quoted, and
 // key material is shown by its length alone.
 func RecordText(r Record) string {
-	p := printer{version: writtenVersion(r), out: []byte(RecordName(r))}
+	p := printer{version: newestVersion(r), out: []byte(RecordName(r))}
 	p.object("", r)
 	return string(p.out)
 }
 
 // RecordJSON returns a record's fields in Kafka's own JSON form, secrets included.
 func RecordJSON(r Record) json.RawMessage {
-	p := printer{version: writtenVersion(r), json: true}
+	p := printer{version: newestVersion(r), json: true}
 	p.object("", r)
 	return p.out
 }

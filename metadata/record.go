@@ -27,27 +27,17 @@ const frameVersion = 1
 // RecordName returns Kafka's name for a record's type, such as "TopicRecord".
 func RecordName(r Record) string { return reflect.TypeOf(r).Elem().Name() }
 
-// AppendRecord appends a record's value as Kafka writes it at metadata.version 30.
+// AppendRecord appends a record's value as Kafka writes it at metadata.version 30 to 33.
 // It refuses a record that Kafka could not read.
 func AppendRecord(dst []byte, r Record) ([]byte, error) {
 	e := encoder{out: dst}
-	e.record(r, writtenVersion(r))
+	e.record(r, newestVersion(r))
 	return e.out, e.err
 }
 
 // ParseRecord reads the value of an ordinary record, of any version that Kafka 4.4 knows.
 // Control records can be read only as part of a batch, which holds their type.
 func ParseRecord(value []byte) (Record, error) { return new(decoder).record(value) }
-
-func writtenVersion(r Record) int16 {
-	if change, ok := r.(*BrokerRegistrationChangeRecord); ok {
-		return change.lowestVersion()
-	}
-	if r.kind().control {
-		return 0
-	}
-	return r.kind().maxVersion
-}
 
 func (e *encoder) record(r Record, version int16) {
 	if e.err != nil {

@@ -76,8 +76,17 @@ func (r *RemoveValueRecord) describe(v visitor) {
 // Format returns the version of gokraft's storage format that is needed to keep the image. It begins at 1, and never falls.
 func (im *Image) Format() int { return max(int(im.format), 1) }
 
+// formatOfLevel returns the format that the metadata.version calls for, with no [FormatRecord] to say so, or 0.
+// The first release would write the records of level 30 at any level, so it must not open a cluster at another.
+func (im *Image) formatOfLevel() int16 {
+	if level := im.Feature(MetadataVersion); level != 0 && level != 30 {
+		return 2
+	}
+	return 0
+}
+
 func (im *Image) ownRecords(yield func(Record) bool) {
-	if im.format > 0 && !yield(&FormatRecord{im.format}) {
+	if im.format > im.formatOfLevel() && !yield(&FormatRecord{im.format}) {
 		return
 	}
 	for value := range im.Values("") {

@@ -10,10 +10,10 @@ import (
 // snapshotBatchRecords keeps a snapshot's batches small enough to stream.
 const snapshotBatchRecords = 1000
 
-// WriteSnapshot writes the image in the format of Kafka's .checkpoint files.
+// WriteSnapshot writes the image in the format of Kafka's .checkpoint files, at its own metadata.version.
 // Equal images give equal bytes.
 func (im *Image) WriteSnapshot(w io.Writer) error {
-	out := snapshotWriter{w: w, batch: Batch{Epoch: im.epoch, Time: im.Time()}}
+	out := snapshotWriter{w: w, batch: Batch{Epoch: im.epoch, Time: im.Time(), MetadataVersion: im.Feature(MetadataVersion)}}
 	out.add(&snapshotHeaderRecord{im.timestamp})
 	for r := range im.Records() {
 		out.add(r)

@@ -28,6 +28,7 @@ func devCommand() *cobra.Command {
 	cmd.Flags().IntVar(&options.Controllers, "controllers", 3, "how many controllers")
 	cmd.PersistentFlags().IntVar(&options.Port, "port", 9092, "the port of the first broker; the others follow")
 	cmd.Flags().StringSliceVar(&options.Racks, "racks", nil, "rack `names`, dealt out to the brokers in turn")
+	releaseFlag(cmd, &options.ReleaseVersion)
 	var from string
 	cmd.Flags().Var(parsedFlag(&from, "", parseName), "layout", "start with the brokers, topics and configs of this `file`: a .checkpoint of Kafka's, or a backup")
 	cmd.MarkFlagsMutuallyExclusive("layout", "brokers")

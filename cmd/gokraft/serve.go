@@ -25,6 +25,8 @@ func serveCommand() *cobra.Command {
 	load := serverFileFlags(cmd)
 	var httpAddr string
 	cmd.Flags().Var(parsedFlag(&httpAddr, "", parseName), "http", "serve /metrics, /healthz and /readyz at this `host:port`, without authentication")
+	var release string
+	releaseFlag(cmd, &release)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		server, err := load(args[0])
 		switch {
@@ -41,9 +43,15 @@ func serveCommand() *cobra.Command {
 			logger.Warn(line)
 		}
 		server.Controller.Logger = logger
+		server.Controller.ReleaseVersion = release
 		return serve(cmd.Context(), *server.Controller, server.AutoJoin, httpAddr)
 	}
 	return cmd
+}
+
+// releaseFlag adds the flag that kafka-storage has for the same purpose.
+func releaseFlag(cmd *cobra.Command, release *string) {
+	cmd.Flags().Var(parsedFlag(release, "", parseName), "release-version", "found a new cluster for brokers of this `release` of Kafka and later ones, from 3.9 to 4.4 (default 4.3)")
 }
 
 // serverFileFlags adds the flags that complete a server's file, and returns what loads one with them.

@@ -93,6 +93,7 @@ func (k *Controller) start() error {
 		Logger:         c.options.Logger,
 		Security:       c.options.Security, Login: c.options.Login,
 	}
+	config.ReleaseVersion = c.options.ReleaseVersion
 	config.DisableELR = c.layout != nil && !c.layout.ELR
 	config.Raft.ManualElections = c.options.Scripted
 	if c.options.Controller != nil {

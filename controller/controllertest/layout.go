@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gokraft/gokraft/controller/controllertest/internal/layout"
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/metadata"
 )
 
@@ -25,7 +26,11 @@ func (c *Cluster) firstBrokers() (ids []metadata.NodeID) {
 // adoptLayout reads Options.Layout. It raises the first controller's id by 1000 until no broker has one of the
 // 1000 ids from there on.
 func (c *Cluster) adoptLayout() error {
-	c.layout = layout.Of(c.options.Layout)
+	level, err := configs.ParseRelease(c.options.ReleaseVersion)
+	if err != nil {
+		return fmt.Errorf("ReleaseVersion: %w", err)
+	}
+	c.layout = layout.Of(c.options.Layout, level)
 	ids := c.firstBrokers()
 	if len(ids) == 0 {
 		return errors.New("the Layout has no broker: take a later snapshot, and not the bootstrap.checkpoint of a directory")

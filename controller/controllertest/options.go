@@ -23,6 +23,8 @@ type Options struct {
 	// starts with its broker ids, racks, topics, replicas, leaders and configs; [Cluster.Omissions] tells the rest.
 	// If a broker has an id from 1001 to 2000, the controllers begin at 2001 or the next thousand that has none.
 	Layout *metadata.Image
+	// ReleaseVersion is the release of Kafka whose feature levels the cluster begins with; see [controller.Config]. The default is "4.3".
+	ReleaseVersion string
 	// LogDirs is how many each broker has. Partition n of a topic goes to directory n modulo LogDirs. The default is 1.
 	LogDirs int
 	// AutoCreateTopics creates a topic when a client asks about it.

@@ -140,17 +140,20 @@ func (e *Engine) run(now time.Time, decision Decision) (result decide.Result, st
 		Standing: func(id metadata.NodeID) sessions.Standing { return e.config.Sessions.Standing(id, now) },
 	})
 	if err == nil {
-		step, err = e.write(&result, before.NextOffset(), now)
+		step, err = e.write(&result, before, now)
 	}
 	return result, step, err
 }
 
 // write encodes a result's records, and applies them to the working state.
-func (e *Engine) write(result *decide.Result, offset metadata.Offset, now time.Time) (Step, error) {
+func (e *Engine) write(result *decide.Result, before *metadata.Image, now time.Time) (Step, error) {
+	offset := before.NextOffset()
 	step := Step{Elections: result.Elections}
 	size := 0
 	for records := range slices.Chunk(result.Records, metadata.MaxBatchRecords) {
 		batch := metadata.Batch{BaseOffset: offset, Epoch: e.config.Epoch, Time: now, Records: records}
+		// A decision that changes the level is never divided, so all its batches begin at the same one.
+		batch.MetadataVersion = before.Feature(metadata.MetadataVersion)
 		var err error
 		e.encoding, err = batch.AppendBinary(e.encoding[:0])
 		encoded := slices.Clone(e.encoding)

@@ -72,6 +72,10 @@ func (t *tenure) warnOfOverriddenSettings() {
 	if t.Settings.DisableELR && image.Feature(metadata.ELRVersion) > 0 {
 		t.Logger.Warn("DisableELR has no effect, since the cluster has the feature on: lower it with UpdateFeatures", "feature", metadata.ELRVersion)
 	}
+	if chosen, stored := t.Settings.FoundingLevel, image.Feature(metadata.MetadataVersion); chosen != 0 && chosen != stored {
+		t.Logger.Warn("ReleaseVersion has no effect, since the cluster exists: change its level with UpdateFeatures",
+			"stored", configs.LevelName(stored), "configured", configs.LevelName(chosen))
+	}
 	for name, static := range t.Settings.Static {
 		if stored, ok := image.Config(metadata.ClusterResource(), name); ok && configs.Differ(stored, static) {
 			t.Logger.Warn("the cluster's stored config overrides this node's: change it with AlterConfigs", "config", name, "stored", stored, "configured", static)

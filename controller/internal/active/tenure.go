@@ -114,7 +114,7 @@ func newTenure(config Config, leadership *raftlog.Leadership) (*tenure, error) {
 func (t *tenure) takeOver() error {
 	err := t.decideUnasked(func(s decide.State) (decide.Result, error) { return decide.LeaderChange(s, t.Voters()), nil })
 	if err == nil {
-		err = t.decideUnasked(func(s decide.State) (decide.Result, error) { return decide.Bootstrap(s), nil })
+		err = t.decideUnasked(decide.Bootstrap)
 	}
 	for err == nil {
 		if err = t.advance(); err != nil || t.inFlight == nil {

@@ -25,6 +25,8 @@ type Settings struct {
 	Static                   map[string]string
 	DefaultPartitions        int
 	DefaultReplicationFactor int
+	// FoundingLevel is the metadata.version of a new cluster, or 0 for the default.
+	FoundingLevel metadata.FeatureLevel
 	// DisableELR turns eligible leader replicas off. It has an effect only when the cluster is new.
 	DisableELR             bool
 	DisableLastKnownLeader bool
@@ -54,6 +56,8 @@ type State struct {
 	// encoded them. Otherwise these records would be half of all that fencing a large broker allocates.
 	Spare []metadata.PartitionChangeRecord
 }
+
+func (s State) level() metadata.FeatureLevel { return s.Image.Feature(metadata.MetadataVersion) }
 
 func (s State) elrEnabled() bool { return s.Image.Feature(metadata.ELRVersion) > 0 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/decide/placement"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/isr"
@@ -78,8 +79,9 @@ func (d *draft) failDirectories(b metadata.Broker, failed [][16]byte, online met
 }
 
 // cordon stores which directories take no new replicas. nil means that the broker does not know yet.
+// Below the level that brought cordons no record can hold them, and Kafka passes them over too.
 func (d *draft) cordon(b metadata.Broker, reported [][16]byte) {
-	if reported == nil {
+	if reported == nil || d.level() < configs.LevelOfCordons {
 		return
 	}
 	// Ids that are not the broker's own directories are dropped. That limits the size of the registration,

@@ -7,6 +7,9 @@
 //  3. This controller supports the level.
 //  4. The level moves in the direction that the request states.
 //  5. Every other voter supports the level. So does every registered broker, unless the feature is kraft.version.
+//  6. metadata.version does not go down past a level that changed the metadata, not even in an unsafe downgrade.
+//     And if it leaves the one level of gokraft's first release, every voter is answering; see releases.go.
+//  7. Eligible leader replicas have the metadata.version that they need, once the whole request has taken effect.
 
 package decide
 
@@ -35,6 +38,12 @@ func (d *draft) updateFeatures(req *kmsg.UpdateFeaturesRequest) (*kmsg.UpdateFea
 	twice := repeated(req.FeatureUpdates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
 	resp := kmsg.NewPtrUpdateFeaturesResponse()
 	var names []string
+	levelAfter := d.level()
+	for _, update := range req.FeatureUpdates {
+		if update.Feature == metadata.MetadataVersion {
+			levelAfter = metadata.FeatureLevel(update.MaxVersionLevel)
+		}
+	}
 	for _, update := range req.FeatureUpdates {
 		name := update.Feature
 		level := metadata.FeatureLevel(update.MaxVersionLevel)
@@ -48,11 +57,19 @@ func (d *draft) updateFeatures(req *kmsg.UpdateFeaturesRequest) (*kmsg.UpdateFea
 		if twice[name] {
 			return nil, protocol.Errorf(kerr.InvalidRequest, "%q is named twice in the request", name)
 		}
-		if err := d.checkFeatureUpdate(name, level, direction); err != nil {
-			return nil, protocol.Errorf(kerr.InvalidUpdateVersion, "%q cannot go to level %d: %v", name, level, err)
+		if err := d.checkFeatureUpdate(name, level, direction, levelAfter); err != nil {
+			refusal := protocol.Errorf(kerr.InvalidUpdateVersion, "%q cannot go to level %d: %v", name, level, err)
+			if errors.Is(err, ErrVoterSilent) {
+				refusal = silentVoterError{refusal}
+			}
+			return nil, refusal
 		}
 		if level != d.Image.Feature(name) {
-			d.add(&metadata.FeatureLevelRecord{Name: name, Level: level})
+			at := len(d.Records)
+			if name == metadata.MetadataVersion {
+				at = 0 // the others may write records that need it
+			}
+			d.Records = slices.Insert(d.Records, at, metadata.Record(&metadata.FeatureLevelRecord{Name: name, Level: level}))
 			names = append(names, fmt.Sprintf("%s to %d", name, level))
 			if name == metadata.ELRVersion && level > 0 {
 				d.setClusterMinISR()
@@ -65,7 +82,7 @@ func (d *draft) updateFeatures(req *kmsg.UpdateFeaturesRequest) (*kmsg.UpdateFea
 	return resp, nil
 }
 
-func (d *draft) checkFeatureUpdate(name string, level metadata.FeatureLevel, direction int8) error {
+func (d *draft) checkFeatureUpdate(name string, level metadata.FeatureLevel, direction int8, levelAfter metadata.FeatureLevel) error {
 	switch current := d.Image.Feature(name); {
 	case direction < upgrade || direction > unsafeDowngrade:
 		return fmt.Errorf("upgrade type %d is unknown", direction)
@@ -86,5 +103,20 @@ func (d *draft) checkFeatureUpdate(name string, level metadata.FeatureLevel, dir
 			return fmt.Errorf("broker %d does not support that", b.ID)
 		}
 	}
+	switch {
+	case name == metadata.MetadataVersion && level != d.level():
+		return d.checkLevelChange(level)
+	case name == metadata.ELRVersion && level > 0 && levelAfter < configs.LevelOfELR:
+		return fmt.Errorf("it needs %s %s or later: raise that first, or in the same request", metadata.MetadataVersion, configs.LevelName(configs.LevelOfELR))
+	}
 	return nil
+}
+
+func (d *draft) checkLevelChange(level metadata.FeatureLevel) error {
+	if lowest := configs.LowestDowngrade(d.level()); level < lowest {
+		return fmt.Errorf("level %d (%s) changed what the metadata holds, so the cluster cannot go below it", lowest, configs.LevelName(lowest))
+	}
+	// The level raises the format by itself, so the record is not needed.
+	_, err := d.RaiseFormat(Format2, "that level")
+	return err
 }

@@ -35,7 +35,7 @@ func TestFeatureLevels(t *testing.T) {
 	d.WantPartition("leader -1 isr [] elr [1]")
 	for _, err := range []error{
 		update(metadata.ELRVersion, 0, upgrade, false), update(metadata.ELRVersion, 2, upgrade, false), update(metadata.ELRVersion, 1, 0, false),
-		update(metadata.MetadataVersion, 31, upgrade, false), update(metadata.KRaftVersion, 0, downgrade, false), update("unknown", 1, upgrade, false),
+		update(metadata.MetadataVersion, 34, upgrade, false), update(metadata.KRaftVersion, 0, downgrade, false), update("unknown", 1, upgrade, false),
 	} {
 		d.WantError(err, kerr.InvalidUpdateVersion)
 	}

@@ -116,7 +116,11 @@ func TestInvariantsHoldUnderRandomRequests(t *testing.T) {
 	risks := map[isr.Risk]int{}
 	for seed := range uint64(90) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			mem := decidetest.NewInMemory(t, func(s *decide.Settings) { s.DisableELR, s.DisableLastKnownLeader = seed%3 == 1, seed%3 == 2 })
+			mem := decidetest.NewInMemory(t, func(s *decide.Settings) {
+				s.DisableELR = seed%3 == 1
+				s.DisableLastKnownLeader = seed%3 == 2
+				s.FoundingLevel = []metadata.FeatureLevel{30, 21, 30, 27, 33}[seed%5]
+			})
 			mem.StepRecords = 3
 			c := &randomDriver{Driver: decidetest.Drive(t, mem), mem: mem, random: rand.New(rand.NewPCG(seed, 0))}
 			// The invariants hold after every batch, in the middle of a split operation too.

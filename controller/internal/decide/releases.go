@@ -123,6 +123,12 @@ func CheckNewVoter(s State, node VoterRelease) error {
 		return protocol.Errorf(kerr.UnsupportedVersion, "node %d runs a release of gokraft that reads up to format version %d, "+
 			"and the cluster stores version %d: upgrade it first", node.ID, node.Format, s.Image.Format())
 	}
+	for name, level := range s.Image.Features() {
+		if !configs.AllowsLevel(node.Features, name, level) {
+			return protocol.Errorf(kerr.UnsupportedVersion, "node %d runs a release of gokraft that does not support %s at the cluster's level, %d: upgrade it first",
+				node.ID, name, level)
+		}
+	}
 	return nil
 }
 

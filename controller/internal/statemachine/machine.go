@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gokraft/gokraft/controller/internal/decide"
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/raftlog"
 )
@@ -124,7 +125,8 @@ func (m *Machine) imageAfter(e *Entry, before *metadata.Image) (*metadata.Image,
 			return nil, err
 		}
 	}
-	return m.builder.Image(), nil
+	image := m.builder.Image()
+	return image, configs.CheckStoredLevels(image)
 }
 
 func (m *Machine) publish(view *View) {

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/gokraft/gokraft/controller/internal/decide"
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/raftlog"
 )
@@ -51,6 +52,9 @@ func (m *Machine) Restore(r io.Reader) error {
 	}
 	image, err := metadata.ReadSnapshot(buffered, header.NextOffset)
 	if err != nil {
+		return err
+	}
+	if err := configs.CheckStoredLevels(image); err != nil {
 		return err
 	}
 	m.builder = nil

@@ -43,6 +43,9 @@ func Export(steps Steps, dir string, create func(path string, write func(io.Writ
 		}
 		err = save(fmt.Sprintf("%020d.log", step.BaseOffset), func(w io.Writer) (err error) {
 			for err == nil && more && len(step.Records) > 0 {
+				if last != nil {
+					step.MetadataVersion = last.Feature(metadata.MetadataVersion)
+				}
 				var encoded []byte
 				if encoded, err = step.AppendBinary(nil); err == nil {
 					_, err = w.Write(encoded)

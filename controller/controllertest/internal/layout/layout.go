@@ -32,13 +32,13 @@ type topic struct {
 	leaders  []metadata.NodeID
 }
 
-// Of returns the layout of an image.
-func Of(image *metadata.Image) *Layout {
+// Of returns the layout of an image, for a cluster that is founded at a level of metadata.version.
+func Of(image *metadata.Image, level metadata.FeatureLevel) *Layout {
 	l := &Layout{
 		Racks: map[metadata.NodeID]string{}, ELR: image.Feature(metadata.ELRVersion) > 0,
 		configs: map[metadata.Resource]map[string]string{},
 	}
-	l.takeFeatures(image)
+	l.takeFeatures(image, level)
 	l.takeBrokers(image)
 	for t := range image.Topics() {
 		l.takeTopic(t)
@@ -57,17 +57,17 @@ func (l *Layout) Omissions() []string {
 	return append([]string{"topics are empty, and their ids, all epochs and all addresses are new"}, l.omitted.sentences()...)
 }
 
-func (l *Layout) takeFeatures(image *metadata.Image) {
-	here := map[string]metadata.FeatureLevel{}
-	for _, f := range configs.SupportedFeatures() {
-		here[f.Name] = f.Max
+func (l *Layout) takeFeatures(image *metadata.Image, level metadata.FeatureLevel) {
+	here := configs.NewClusterLevels(level)
+	if !l.ELR {
+		delete(here, metadata.ELRVersion)
 	}
 	there := maps.Collect(image.Features())
 	for name := range here {
 		there[name] = image.Feature(name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(there)) {
-		if name != metadata.ELRVersion && name != metadata.KRaftVersion && there[name] != here[name] {
+		if there[name] != here[name] {
 			l.omitted.add("features have a new cluster's levels", fmt.Sprintf("%s is %d, not %d", name, here[name], there[name]))
 		}
 	}

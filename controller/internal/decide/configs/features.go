@@ -1,23 +1,29 @@
 package configs
 
-import "github.com/gokraft/gokraft/metadata"
+import (
+	"fmt"
 
-// MetadataVersion is Kafka's 4.3-IV0, the level whose records we write.
-const MetadataVersion metadata.FeatureLevel = 30
+	"github.com/gokraft/gokraft/metadata"
+)
+
+// The features that only Kafka's brokers act on. They read them from the log.
+const (
+	GroupVersion       = "group.version"
+	ShareVersion       = "share.version"
+	StreamsVersion     = "streams.version"
+	TransactionVersion = "transaction.version"
+)
 
 // SupportedFeatures returns the range of levels that this controller supports for each feature.
-// A new cluster starts at the top of each range.
-//
-// The controller acts on the first three. The rest are for Kafka's brokers, which read them from the log.
 func SupportedFeatures() []metadata.FeatureRange {
 	return []metadata.FeatureRange{
-		{Name: metadata.MetadataVersion, Min: MetadataVersion, Max: MetadataVersion},
+		{Name: metadata.MetadataVersion, Min: OldestLevel, Max: NewestLevel},
 		{Name: metadata.KRaftVersion, Min: 1, Max: 1},
 		{Name: metadata.ELRVersion, Max: 1},
-		{Name: "group.version", Max: 1},
-		{Name: "share.version", Max: 1},
-		{Name: "streams.version", Max: 1},
-		{Name: "transaction.version", Max: 2},
+		{Name: GroupVersion, Max: 1},
+		{Name: ShareVersion, Max: 2},
+		{Name: StreamsVersion, Max: 1},
+		{Name: TransactionVersion, Max: 2},
 	}
 }
 
@@ -29,4 +35,20 @@ func AllowsLevel(ranges []metadata.FeatureRange, name string, level metadata.Fea
 		}
 	}
 	return level == 0
+}
+
+// CheckStoredLevels refuses a state with a level that this release does not support. It would write records in
+// versions that the brokers cannot read, or decide by rules that no longer hold.
+func CheckStoredLevels(image *metadata.Image) error {
+	for name, level := range image.Features() {
+		switch {
+		case AllowsLevel(SupportedFeatures(), name, level):
+		case name == metadata.MetadataVersion && level < OldestLevel:
+			return fmt.Errorf("the cluster has %s %d, and gokraft needs at least %d: with Kafka's own controllers, "+
+				"run `kafka-features upgrade --metadata 3.9` first", name, level, OldestLevel)
+		default:
+			return fmt.Errorf("the cluster has the feature %q at level %d, which this release does not support: upgrade gokraft", name, level)
+		}
+	}
+	return nil
 }

@@ -53,7 +53,7 @@ func NewInMemory(t testing.TB, edits ...func(*decide.Settings)) *InMemory {
 	mem.pass(func(s decide.State) decide.Result {
 		return decide.LeaderChange(s, []metadata.Voter{{ID: mem.Settings.NodeID}})
 	})
-	mem.pass(decide.Bootstrap)
+	mem.Must(mem.decide(decide.Bootstrap))
 	return mem
 }
 
