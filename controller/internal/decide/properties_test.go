@@ -114,12 +114,14 @@ func (c *randomDriver) check(before metadata.Optional[metadata.Partition], p met
 
 func TestInvariantsHoldUnderRandomRequests(t *testing.T) {
 	risks := map[isr.Risk]int{}
-	for seed := range uint64(90) {
+	for seed := range uint64(120) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			mem := decidetest.NewInMemory(t, func(s *decide.Settings) {
 				s.DisableELR = seed%3 == 1
 				s.DisableLastKnownLeader = seed%3 == 2
-				s.FoundingLevel = []metadata.FeatureLevel{30, 21, 30, 27, 33}[seed%5]
+				if seed >= 90 {
+					s.FoundingLevel = []metadata.FeatureLevel{21, 21, 27, 33}[seed%4]
+				}
 			})
 			mem.StepRecords = 3
 			c := &randomDriver{Driver: decidetest.Drive(t, mem), mem: mem, random: rand.New(rand.NewPCG(seed, 0))}
