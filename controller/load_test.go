@@ -14,6 +14,7 @@ import (
 	"github.com/gokraft/gokraft/controller/internal/testing/quorumtest"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
+	"github.com/gokraft/gokraft/raftlog"
 )
 
 // slowCommits stands in for a slow disk, since real work takes no virtual time.
@@ -69,6 +70,35 @@ func TestCreatingAHundredThousandPartitionsThroughAFailoverFencesNobody(t *testi
 		}
 		wantNobodyFenced(q)
 	})
+}
+
+func TestAVoterFarBehindCatchesUpOverASlowLink(t *testing.T) {
+	const twoMegabits = 250_000
+	// With the smaller SnapshotBytes the voter needs a snapshot, and otherwise entries.
+	for _, tuning := range []raftlog.Tuning{{SnapshotBytes: 1 << 30}, {SnapshotBytes: 1 << 20, TrailingEntries: 1}} {
+		quorumtest.Run(t, 3, func(q *quorum) {
+			q.Configure = func(c *controller.Config) { c.Raft = tuning }
+			q.StartAll()
+			for id := range int32(3) {
+				q.Broker(101 + id)
+			}
+			active, behind := q.Active(), q.Standby()
+			q.Kill(behind)
+			for i := range 9 {
+				q.Create(controller.TopicSpec{Name: fmt.Sprint("t", i), Partitions: 8000, ReplicationFactor: 3})
+			}
+			q.Net.Throttle(quorumtest.Host(active), quorumtest.Host(behind), twoMegabits)
+			q.Start(behind)
+			began := time.Now()
+			q.Within(time.Minute, "all partitions on the slow voter", func() bool { return q.Nodes[behind].Image().PartitionCount() == 72_000 })
+			if took := time.Since(began); took <= 2*time.Second {
+				q.Errorf("the transfer took only %v, which is within RequestTimeout", took)
+			}
+			if q.Active() != active {
+				q.Error("the active controller has changed")
+			}
+		})
+	}
 }
 
 func TestAFullQueueRefusesAdministratorsAndStillTakesBrokers(t *testing.T) {

@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -138,6 +139,13 @@ func TestAFaultyPlanNamesThePlaceAndYieldsNothing(t *testing.T) {
 	}
 	if _, err := controller.ReadPartitions(strings.NewReader(plan)); err == nil || !strings.Contains(err.Error(), `"replicas" is unknown`) {
 		t.Errorf("a plan passed for an election list: %v", err)
+	}
+}
+
+func TestAnEndlessPlanIsRefused(t *testing.T) {
+	_, err := controller.ReadReassignments(rand.NewChaCha8([32]byte{}))
+	if err == nil || !strings.Contains(err.Error(), "limit of 256 MiB") {
+		t.Errorf("got the error %v", err)
 	}
 }
 

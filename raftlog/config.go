@@ -81,7 +81,7 @@ type Memory struct{ contents disk.Memory }
 // Tuning holds the settings that few need to change. Zero selects the default.
 type Tuning struct {
 	// ElectionTimeout is how long a voter goes without a leader before it stands for election.
-	// A failover takes about twice as long, unless the leader's port refuses connections: then it begins at once.
+	// A failover takes little longer, and begins at once if the leader's port refuses connections.
 	// The default is 1 s; a busy machine needs at least 500 ms.
 	ElectionTimeout time.Duration
 	// LeaseTimeout is how long a leader goes without hearing from a majority before it steps

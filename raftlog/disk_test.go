@@ -225,6 +225,14 @@ func TestABadDirectoryIsRefusedAndLeftAsItWas(t *testing.T) {
 				q.must(os.Rename(filepath.Join(q.dir(2), name), filepath.Join(q.dir(1), name)))
 			}
 		}, []string{".snapshot", "another node's"}},
+		"another quorum's snapshot": {func(q *quorum) {
+			q.start(1, func(c *Config) { c.Dir = q.dir(2) })
+			q.write(9, 5000)
+			synctest.Wait()
+			q.kill(1)
+			paths, _ := filepath.Glob(filepath.Join(q.dir(2), "*.snapshot"))
+			q.must(os.Rename(paths[0], filepath.Join(q.dir(1), filepath.Base(paths[0]))))
+		}, []string{".snapshot is another node's", "take it out again"}},
 		"no store":      {edit(boltFile, remove), []string{"raft.db is damaged: it is missing", "move the whole data directory aside"}},
 		"emptied store": {edit(boltFile, func([]byte) []byte { return []byte{} }), []string{"raft.db is damaged", "0 bytes"}},
 		"cut store":     {edit(boltFile, func(b []byte) []byte { return b[:3*page] }), []string{"raft.db is damaged", "should be at least"}},

@@ -37,8 +37,8 @@
 //     the write, so that the entry can be sent meanwhile (overlap.go).
 //  3. The entry reaches the disk in Store.PutEntries, which adds a checksum and returns when
 //     bbolt has flushed it (internal/disk/store.go).
-//  4. Raft sends the entry to each follower (transport.go). There the request is checked and
-//     corrected (forged.go), and steps 2 and 3 are finished before the follower answers.
+//  4. Raft sends the entry to each follower (transport.go). There the request is checked
+//     (malformed.go) and corrected (forged.go), and steps 2 and 3 are finished before the follower answers.
 //  5. When a majority has the entry, Raft hands it to the applier. That waits until this node's
 //     own write is done, calls [StateMachine].Apply, and lets Propose return (state_machine.go).
 //  6. When enough bytes have been applied, a snapshot replaces the older entries (compaction.go).
@@ -63,7 +63,7 @@
 //     Only heartbeats do not: they are answered on their connection's goroutine (heartbeats.go).
 //   - proposer.run, which owns the pending entry, and alone proposes entries and hands leadership over.
 //   - compactor.run, which takes the snapshots.
-//   - elector.electEarly, which stands for election when waiting for a leader makes no sense.
+//   - elector.electEarly, which stands for election when the leader is silent or gone (early_elections.go).
 //   - elector.noticeRemoval, which finds out whether the node was removed while it was away.
 //   - dialer.checkAddresses, which finds out at which of its addresses each member answers (addresses.go).
 //   - candidacy.run, which holds off Raft's election timer while votes are being written.

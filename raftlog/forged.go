@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -26,6 +27,8 @@ type inbox struct {
 	toRaft chan raft.RPC
 	// lastHeartbeat is the last one that was not from an earlier term.
 	lastHeartbeat atomic.Pointer[raft.AppendEntriesRequest]
+	// lastHeard is when that leader last gave a sign of life. Unlike Raft's own record, it does not wait for the disk.
+	lastHeard atomic.Pointer[time.Time]
 }
 
 // deliver passes the peers' requests on to Raft, adding the rules of the Raft paper that it leaves out.
@@ -39,14 +42,18 @@ func (in *inbox) deliver(r *raft.Raft, fromPeers <-chan raft.RPC) {
 		}
 		switch req := rpc.Command.(type) {
 		case *raft.AppendEntriesRequest:
-			if slices.Contains(req.Entries, nil) { // Raft would panic.
-				rpc.Respond(new(raft.AppendEntriesResponse), errors.New("the request lacks one of its entries"))
+			if err := checkEntries(req); err != nil {
+				rpc.Respond(new(raft.AppendEntriesResponse), err)
 				continue
 			}
 			in.store.backlog.awaitRoom(in.life, r.CommitIndex())
 			capCommitIndex(req)
 			skipCoveredEntries(req, in.snapshots.covered())
 		case *raft.InstallSnapshotRequest:
+			if err := checkMembers(req.Configuration); err != nil {
+				rpc.Respond(new(raft.InstallSnapshotResponse), err)
+				continue
+			}
 			data := streamedSnapshot{rpc.Reader, in.intake}
 			in.compactor.withSnapshotTurn(func() { rpc.RespChan <- in.installIfNew(req, data) })
 			continue

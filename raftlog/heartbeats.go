@@ -28,6 +28,7 @@ func (in *inbox) answerHeartbeat(rpc raft.RPC) {
 
 // offer gives a heartbeat to the main loop if that is free. Nobody reads the response.
 func (in *inbox) offer(req *raft.AppendEntriesRequest) {
+	in.lastHeard.Store(new(time.Now()))
 	select {
 	case in.toRaft <- raft.RPC{Command: req, RespChan: make(chan raft.RPCResponse, 1)}:
 	default:
@@ -41,6 +42,15 @@ func (in *inbox) hearFrom(peer token) {
 	if last := in.lastHeartbeat.Load(); last != nil && token(last.ID) == peer {
 		in.offer(last)
 	}
+}
+
+// silence returns how long the leader has given no sign of life.
+func (m *member) silence() time.Duration {
+	silence := time.Since(m.raft.LastContact())
+	if heard := m.transport.inbox.lastHeard.Load(); heard != nil {
+		silence = min(silence, time.Since(*heard))
+	}
+	return silence
 }
 
 // heartbeatCall is a heartbeat that the leader has sent. Its outcome may be read once done is closed.

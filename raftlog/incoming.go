@@ -38,6 +38,7 @@ type lentConn struct {
 	// These belong to Raft's goroutine, and describe the current request.
 	kind           byte
 	size, reserved int
+	values         *valueCounter
 }
 
 func (s *stream) lend(conn net.Conn, greeting hello) *lentConn {
@@ -69,8 +70,13 @@ func (c *lentConn) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	c.arrived.Store(true)
+	encoded := p[:n]
 	if !c.inRequest.Swap(true) {
 		c.beginRequest(p[0])
+		encoded = encoded[1:]
+	}
+	if err := c.values.count(encoded); err != nil {
+		return 0, err
 	}
 	c.size += n
 	if c.size > smallRequest {
@@ -85,6 +91,7 @@ func (c *lentConn) Read(p []byte) (int, error) {
 
 func (c *lentConn) beginRequest(kind byte) {
 	c.kind = kind
+	c.values = newValueCounter()
 	c.stream.intake.noteUse(c)
 	// A candidate has no use for a pre-vote that comes late.
 	if kind != kindPreVote {

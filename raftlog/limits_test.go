@@ -9,8 +9,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/hashicorp/raft"
 )
 
 // forgetful is a state machine whose state does not grow.
@@ -168,12 +166,5 @@ func TestAnEntryPastTheLimitIsRefusedAtOnce(t *testing.T) {
 		q.wantError(err, "the limit is 67108864")
 		q.write(1, 0)
 		q.converge(0)
-	})
-}
-
-func TestAnAppendWithAMissingEntryIsRefused(t *testing.T) {
-	inScript(t, func(s *script, last uint64) {
-		req := &raft.AppendEntriesRequest{RPCHeader: s.header(), Term: 2, PrevLogEntry: last, PrevLogTerm: 1, Entries: []*raft.Log{nil}}
-		s.wantError(s.transport.AppendEntries("", "node", req, new(raft.AppendEntriesResponse)), "lacks one of its entries")
 	})
 }

@@ -169,7 +169,7 @@ func (l *Log) assemble(state StateMachine) {
 		candidacy: l.candidacy, peerHungUp: newWakeUp(),
 	}
 	l.greeter = &greeter{
-		life: life, config: config, self: l.self, releases: l.dialer.releases,
+		life: life, config: config, self: l.self, releases: l.dialer.releases, dialer: l.dialer,
 		addresses: l.addresses, referee: l.dialer.referee, membership: l.membership, founder: l.founder, hungUp: l.elector.peerHungUp,
 	}
 }

@@ -26,6 +26,8 @@ type hello struct {
 	Standing standing  `json:"standing,omitzero"`
 	// Notes asks to be told of the progress of long requests; see outgoing.go.
 	Notes bool `json:"notes,omitempty"`
+	// CallBack asks a node that is to become a voter to find out whether the caller accepts its calls.
+	CallBack bool `json:"callBack,omitempty"`
 }
 
 type answer struct {
@@ -40,6 +42,8 @@ type answer struct {
 	Observer bool      `json:"observer,omitempty"`
 	// Excludes is set if the caller is not in the node's configuration of the quorum.
 	Excludes bool `json:"excludes,omitempty"`
+	// TurnedAway is the caller's own refusal of the call that CallBack asked for.
+	TurnedAway string `json:"turnedAway,omitempty"`
 	// Release, here and in a hello, is the node's [Versioned.Release].
 	Release string `json:"release,omitempty"`
 }
@@ -128,7 +132,11 @@ func (d *dialer) connect(ctx context.Context, node NodeID, addr string, greeting
 
 // probe asks a node who it is, and hangs up.
 func (d *dialer) probe(node NodeID, addr string) (answer, error) {
-	c, reply, err := d.connect(d.life.ctx, node, addr, hello{})
+	return d.probeWith(d.life.ctx, node, addr, hello{})
+}
+
+func (d *dialer) probeWith(ctx context.Context, node NodeID, addr string, greeting hello) (answer, error) {
+	c, reply, err := d.connect(ctx, node, addr, greeting)
 	if err == nil {
 		_ = c.Close()
 	}
@@ -162,6 +170,7 @@ type greeter struct {
 	membership *membership
 	founder    *founder
 	releases   *releases
+	dialer     *dialer
 	// hungUp is woken when a connection that carried Raft's requests has ended.
 	hungUp wakeUp
 }
@@ -195,6 +204,9 @@ func (g *greeter) greet(c net.Conn, refusal error) {
 		return
 	}
 	reply := answer{Token: g.self, Listed: g.config.voterIDs(), Observer: g.membership.isObserver(), Release: g.releases.own}
+	if greeting.CallBack {
+		reply.TurnedAway = g.callBack(greeting)
+	}
 	m := g.membership.member()
 	if m != nil {
 		reply.Founding = &m.founding
@@ -206,6 +218,17 @@ func (g *greeter) greet(c net.Conn, refusal error) {
 		m.transport.stream.serve(c, greeting)
 		g.hungUp.wake()
 	}
+}
+
+// callBack returns why the caller refuses this node's credentials, if it does. Such a node could vote, but never stand for election.
+// Other failures say too little, since the caller may be known to this node by a better address than its own.
+func (g *greeter) callBack(greeting hello) (refusal string) {
+	ctx, cancel := context.WithTimeout(g.life.ctx, g.config.Tuning.RequestTimeout/2)
+	defer cancel()
+	if _, err := g.dialer.probeWith(ctx, greeting.From.node(), greeting.Addr, hello{}); errors.Is(err, ErrDenied) {
+		return err.Error()
+	}
+	return ""
 }
 
 // refuse turns away a call for Raft. One that is for this node's id may come from another quorum, and then one of the two may have to stop.

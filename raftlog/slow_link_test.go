@@ -182,7 +182,7 @@ func TestTheLeadersStatusShowsAVoterThatOnlyHeartbeatsReach(t *testing.T) {
 
 func TestALeaderThatFallsSilentInATransferIsReplacedAndHasNoLease(t *testing.T) {
 	for _, tuning := range []Tuning{{}, {SnapshotBytes: 1000, TrailingEntries: 1}} {
-		for range 5 { // Raft's timers are random.
+		for range 20 { // Raft's timers are random.
 			onSlowLinks(t, tuning, 250_000, func(q *quorum, links *slowLinks, startThird func()) {
 				q.write(2, 400_000)
 				time.Sleep(time.Second)
@@ -191,12 +191,35 @@ func TestALeaderThatFallsSilentInATransferIsReplacedAndHasNoLease(t *testing.T) 
 				time.Sleep(time.Second)
 				links.silent.Store(true)
 				silentSince := time.Now()
-				// Node 3 lacks entries, so only node 2 can win, and perhaps only at its second try.
-				q.within(5*time.Second, "a successor", func() bool { return q.nodes[2].Status().Role == Leader })
+				// Node 3 lacks entries, so only node 2 can win.
+				q.within(3*time.Second, "a successor", func() bool { return q.nodes[2].Status().Role == Leader })
 				if age, valid := old.Lease(); valid || age < time.Since(silentSince) {
 					q.Errorf("the lease is %v old, after %v of silence", age, time.Since(silentSince))
 				}
 			})
 		}
+	}
+}
+
+// Remedy elect-when-silent: without it, a successor takes 2 s on average.
+func TestASilentLeaderIsReplacedSoonAfterOneElectionTimeout(t *testing.T) {
+	for trial := range 40 {
+		onSlowLinks(t, Tuning{}, 1<<30, func(q *quorum, links *slowLinks, startThird func()) {
+			startThird()
+			time.Sleep(time.Second + time.Duration(trial)*7*time.Millisecond)
+			if trial%2 == 0 { // Node 2 lacks the last entry, and cannot win.
+				q.net.setCut(q.voters[2], true)
+				q.write(1, 0)
+			}
+			_, old := q.leader()
+			links.silent.Store(true)
+			q.net.setCut(q.voters[2], false)
+			var next *Leadership
+			q.within(1500*time.Millisecond, "a successor", func() bool {
+				_, next = q.leading()
+				return next != nil && next != old
+			})
+			q.write(1, 0)
+		})
 	}
 }

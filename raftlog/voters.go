@@ -133,10 +133,13 @@ func (s *Leadership) moveVoter(ctx context.Context, voter raft.Server) error {
 
 // identify asks the node for its token, and returns the address at which it answered.
 func (v *voterChanges) identify(id NodeID, addr string, directory DirectoryID, ours *member) (token, string, error) {
-	reply, err := v.dialer.probe(id, addr)
+	probe := func(addr string) (answer, error) {
+		return v.dialer.probeWith(v.dialer.life.ctx, id, addr, hello{CallBack: true})
+	}
+	reply, err := probe(addr)
 	if configured, listed := v.listed[id]; err != nil && listed && configured != addr {
 		// A voter that answers where it always did has not moved, so only a newcomer will do there.
-		other, otherErr := v.dialer.probe(id, configured)
+		other, otherErr := probe(configured)
 		if otherErr == nil && !slices.Contains(voterTokens(ours.raft), other.Token) {
 			v.dialer.life.logger.Warn("a new voter answers only at its address in Voters", "voter", id, "given", addr, "cause", err)
 			addr = configured
@@ -148,6 +151,8 @@ func (v *voterChanges) identify(id NodeID, addr string, directory DirectoryID, o
 		return "", "", refusef("node %d at %s turns the leader away: %w", id, addr, err)
 	case err != nil:
 		return "", "", refusef("node %d does not answer at %s: start it first (%w)", id, addr, err)
+	case reply.TurnedAway != "":
+		return "", "", refusef("the leader turns node %d at %s away, so it could never stand for election: %s", id, addr, reply.TurnedAway)
 	case directory != DirectoryID{} && directory != reply.Token.directory():
 		return "", "", refusef("node %d at %s has directory %s, not %s", id, addr, reply.Token.directory(), directory)
 	case reply.Founding != nil && reply.Founding.ID != ours.founding.ID:

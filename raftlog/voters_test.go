@@ -2,6 +2,8 @@ package raftlog
 
 import (
 	"context"
+	"errors"
+	"net"
 	"os"
 	"slices"
 	"testing"
@@ -124,6 +126,17 @@ func TestUnsafeChangesOfVotersAreRefusedAndChangeNothing(t *testing.T) {
 		q.wantErrorIs(q.removeVoter(2), ErrRefused, "would cost the majority")
 		q.wantVoters(1, 1, 2, 3)
 		q.write(1, 0)
+	})
+}
+
+func TestANodeThatTheLeaderTurnsAwayGetsNoVote(t *testing.T) {
+	inQuorum(t, 1, func(q *quorum) {
+		q.start(1, func(c *Config) {
+			c.Serve = func(conn net.Conn, peer PeerFunc) { peer(conn, errors.New("it is not a super user")) }
+		})
+		q.start(2)
+		q.wantErrorIs(q.addVoter(2), ErrRefused, "the leader turns node 2", "it is not a super user")
+		q.wantVoters(1, 1)
 	})
 }
 

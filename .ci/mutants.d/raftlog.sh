@@ -174,6 +174,21 @@ edit raftlog/incoming.go 'if in.reserved+n > intakeBytes {' 'if false {'
 saying 'unfinished requests'
 fails ./raftlog TestPeersTakeBoundedMemory
 
+mutant count-values
+edit raftlog/incoming.go 'c.values.count(encoded)' 'c.values.count(encoded[:0])'
+saying 'read them all'
+fails ./raftlog TestARequestOfCountlessEmptyEntriesIsNotRead
+
+mutant refuse-malformed
+edit raftlog/malformed.go 'case entry.Type != raft.LogCommand && entry.Type != raft.LogNoop:' 'case false:'
+saying 'unrecognized log type'
+fails ./raftlog TestAMalformedRequestIsRefused
+
+mutant refuse-malformed/snapshot
+edit raftlog/forged.go 'err := checkMembers(req.Configuration); err != nil' 'err := error(nil); err != nil'
+saying 'failed to decode configuration'
+fails ./raftlog TestAMalformedRequestIsRefused
+
 mutant bounded-intake/connections
 edit raftlog/incoming.go 'if len(in.conns) == maxPeerConns {' 'if false {'
 saying 'kept every connection'
@@ -195,9 +210,14 @@ saying 'took only'
 fails ./raftlog TestCompactionDropsManyEntriesInSeveralWrites
 
 mutant elect-after-restart
-edit raftlog/elections.go 'if why == restart {' 'if false {'
+edit raftlog/early_elections.go 'if why == restart {' 'if false {'
 saying 'not within 200ms'
 fails ./raftlog TestARestartedQuorumElectsAtOnceAndARestartedFollowerDeposesNobody
+
+mutant elect-when-silent
+edit raftlog/early_elections.go 'silent := m.silence() >= e.tuning.ElectionTimeout' 'silent := false'
+saying 'a successor'
+fails ./raftlog TestASilentLeaderIsReplacedSoonAfterOneElectionTimeout
 
 mutant elect-when-refused
 edit raftlog/preamble.go 'g.hungUp.wake()' ''
@@ -277,3 +297,13 @@ mutant voter-change-not-overlapped
 edit raftlog/overlap.go 'entry.Type != raft.LogCommand || ' ''
 saying 'has the voters [1 2]'
 fails ./raftlog TestAChangeOfVotersTakesEffectOnlyWhenItIsOnTheLeadersDisk
+
+mutant foreign-snapshot
+edit raftlog/internal/disk/snapshots.go 'header.Directory != "" && header.Directory != s.owner.String()' 'false'
+saying 'got the error <nil>'
+fails ./raftlog TestABadDirectoryIsRefusedAndLeftAsItWas
+
+mutant voter-that-cannot-stand
+edit raftlog/voters.go 'case reply.TurnedAway != "":' 'case false:'
+saying 'got the error <nil>'
+fails ./raftlog TestANodeThatTheLeaderTurnsAwayGetsNoVote

@@ -143,7 +143,7 @@ func TestCommandsLogInOverTLS(t *testing.T) {
 		ssl.keystore.type=PEM
 		ssl.keystore.location=`+store+`
 		sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
-		listener.name.controller.plain.sasl.jaas.config=`+plain+` required user_admin="secret" user_alice="secret";
+		listener.name.controller.plain.sasl.jaas.config=`+plain+` required user_admin="secret" user_alice="secret" user_old="atb";
 		authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 		super.users=User:admin`), "--cluster-id", "test")
 	as := func(mechanism, module, user, password string) result {
@@ -156,6 +156,8 @@ func TestCommandsLogInOverTLS(t *testing.T) {
 	as("SCRAM-SHA-512", scram, "admin", "secret").succeeds()
 	as("PLAIN", plain, "admin", "wrong").fails(exitFailed, "the password is wrong")
 	as("PLAIN", plain, "alice", "secret").fails(exitFailed, "User:alice lacks DESCRIBE on the cluster")
+	// Java reads this password with a tab. The first release read it as atb, and that still logs in.
+	as("PLAIN", plain, "old", `a\tb`).fails(exitFailed, "User:old lacks DESCRIBE on the cluster")
 	as("GSSAPI", plain, "admin", "secret").fails(exitFailed, `sasl.mechanism is "GSSAPI"`)
 	gokraft(t, "brokers", "list", "--bootstrap", addr).fails(exitFailed, "TLS")
 }

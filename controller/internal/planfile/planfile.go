@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gokraft/gokraft/controller/internal/textfile"
-	"unicode/utf8"
 )
 
 // AnyDirectory leaves the choice of a replica's directory to its broker.

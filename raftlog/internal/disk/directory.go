@@ -76,20 +76,20 @@ func (d Directory) Open(owner Owner, device Device) (_ *Disk, err error) {
 	return &Disk{
 		ID:        id,
 		Store:     &Store{Path: d.path(boltFile), db: db, device: device},
-		Snapshots: d.snapshots(device),
+		Snapshots: d.snapshots(id, device),
 		Newest:    newest,
 		directory: d,
 		release:   func() error { return errors.Join(db.Close(), unlock()) },
 	}, nil
 }
 
-func (d Directory) snapshots(device Device) *Snapshots {
-	return &Snapshots{files: snapshotsOnDisk{d}, device: device}
+func (d Directory) snapshots(id ID, device Device) *Snapshots {
+	return &Snapshots{files: snapshotsOnDisk{d}, device: device, owner: id}
 }
 
 // check verifies the store and the newest snapshot, which it returns if there is one.
 func (d Directory) check(id ID) (*raft.SnapshotMeta, error) {
-	newest, err := d.snapshots(Hardware{}).newest()
+	newest, err := d.snapshots(id, Hardware{}).newest()
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func (m *Memory) Open(owner Owner, device Device) (*Disk, error) {
 	if err := m.owner.check("that Memory", owner); err != nil {
 		return nil, errors.Join(err, release())
 	}
-	snapshots := &Snapshots{files: &m.snapshots, device: device}
+	snapshots := &Snapshots{files: &m.snapshots, device: device, owner: m.id}
 	newest, err := snapshots.newest()
 	if err != nil {
 		return nil, errors.Join(err, release())

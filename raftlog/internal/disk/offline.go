@@ -22,7 +22,7 @@ func (d Directory) Replay(id ID, restore func(io.Reader) error, apply func(*raft
 	var covered uint64
 	if snapshot != nil {
 		covered = snapshot.Index
-		file, err := d.snapshots(Hardware{}).Open(snapshot.ID)
+		file, err := d.snapshots(id, Hardware{}).Open(snapshot.ID)
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (d Directory) fill(contents Contents) error {
 	if err := createBolt(d.path(boltFile), values); err != nil {
 		return err
 	}
-	snapshots := d.snapshots(Hardware{})
+	snapshots := d.snapshots(contents.ID, Hardware{})
 	writer, err := snapshots.Create(contents.Snapshot)
 	if err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 type Snapshots struct {
 	files  snapshotFiles
 	device Device
+	owner  ID
 }
 
 // SnapshotHeader says which part of the log a snapshot replaces, and who the members were at its end.
@@ -29,6 +30,8 @@ type SnapshotHeader struct {
 	Term               uint64             `json:"term"`
 	Configuration      raft.Configuration `json:"configuration"`
 	ConfigurationIndex uint64             `json:"configurationIndex"`
+	// Directory is the id of the directory that the file was written in. The first release left it out.
+	Directory string `json:"directory,omitempty"`
 }
 
 // Name returns the name of the snapshot's file, which is also Raft's id for it.
@@ -80,6 +83,10 @@ func (s *Snapshots) Open(name string) (*SnapshotReader, error) {
 	if err != nil {
 		return nil, errors.Join(Damaged(s.Path(name), err), file.Close())
 	}
+	if header.Directory != "" && header.Directory != s.owner.String() {
+		return nil, errors.Join(fmt.Errorf("%s is another node's: it was written in directory %.22q, and this is %q; "+
+			"take it out again, and put back the snapshot that was here, if there was one", s.Path(name), header.Directory, s.owner), file.Close())
+	}
 	return &SnapshotReader{SectionReader: state, Closer: file, Meta: header.meta(state.Size())}, nil
 }
 
@@ -119,6 +126,7 @@ func (s *Snapshots) Create(header SnapshotHeader) (*SnapshotWriter, error) {
 	if err != nil {
 		return nil, err
 	}
+	header.Directory = s.owner.String()
 	w := &SnapshotWriter{header: header, device: s.device, file: file, sum: crc32.New(castagnoli())}
 	w.out = bufio.NewWriterSize(io.MultiWriter(file, w.sum), 64<<10)
 	if err := json.NewEncoder(w.out).Encode(header); err != nil {
