@@ -1,6 +1,10 @@
 package raftlog
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/gokraft/gokraft/raftlog/internal/disk"
+)
 
 var (
 	// ErrNotLeader means that the node does not lead, and that the entry will never be applied.
@@ -18,6 +22,8 @@ var (
 	ErrDenied = errors.New("the peer turns this node away")
 	// ErrNoSuchVoter means that a node is not among the voters.
 	ErrNoSuchVoter = errors.New("there is no such voter")
+	// ErrLocked means that a node is running in the directory.
+	ErrLocked = disk.ErrLocked
 	// ErrNoSnapshot means that the node has not taken a snapshot yet.
 	ErrNoSnapshot = errors.New("there is no snapshot yet")
 )

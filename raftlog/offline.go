@@ -28,6 +28,19 @@ func Replay(dir string, state StateMachine) error {
 	return errors.Join(replay(directory, id, state), unlock())
 }
 
+// Retire is for a stopped node whose state goes on elsewhere. From then on [Open] and [Refound] refuse its Dir, and [Replay] still reads it.
+func Retire(dir string) error {
+	directory := disk.Directory(dir)
+	if _, _, err := directory.ReadMeta(); err != nil {
+		return err
+	}
+	unlock, err := directory.Lock()
+	if err != nil {
+		return err
+	}
+	return errors.Join(directory.Retire(), unlock())
+}
+
 // LockDir takes the lock that a node holds on its Dir, for a directory with other data. It keeps out
 // gokraft's and Kafka's nodes, in this process or another, and fails at once if one is there.
 func LockDir(dir string) (unlock func() error, err error) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -44,6 +45,29 @@ func TestReplayGivesTheSnapshotAndTheEntriesAfterItAndChangesNothing(t *testing.
 		if !maps.Equal(before, q.files(q.root)) {
 			q.Error("the directory was changed")
 		}
+	})
+}
+
+func TestARetiredDirectoryIsReadButNotOpened(t *testing.T) {
+	inQuorum(t, 1, func(q *quorum) {
+		q.startAll()
+		q.write(3, 0)
+		q.wantErrorIs(Retire(q.dir(1)), ErrLocked)
+		q.kill(1)
+		for range 2 {
+			q.must(Retire(q.dir(1)))
+			q.wantReplayed(q.dir(1), q.written...)
+			q.wantError(q.tryStart(1), "was retired", "rename gokraft.retired.format.version to gokraft.format.version")
+		}
+		_, err := Refound(q.config(1), new(journal), func() (func(io.Writer) error, error) { return stateOf(), nil })
+		q.wantError(err, "was retired")
+
+		// The way back that the error names.
+		path := filepath.Join(q.dir(1), "meta.properties")
+		q.must(os.WriteFile(path, []byte(strings.Replace(q.files(path)[path], "retired.", "", 1)), 0o600))
+		q.start(1)
+		q.write(1, 0)
+		q.converge(time.Second)
 	})
 }
 

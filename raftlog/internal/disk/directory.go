@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -106,7 +107,7 @@ func (d Directory) LockAgainst(holder string) (unlock func() error, _ error) {
 		return nil, fmt.Errorf("cannot lock %s: %w", d, err)
 	}
 	if unlock == nil {
-		return nil, fmt.Errorf("%s is locked by a running %s: stop that one, or give each its own directory", d, holder)
+		return nil, fmt.Errorf("%s is %w by a running %s: stop that one, or give each its own directory", d, ErrLocked, holder)
 	}
 	return unlock, nil
 }
@@ -117,7 +118,7 @@ func (d Directory) IDFor(claimant Owner) (ID, error) {
 	if err != nil {
 		return ID{}, err
 	}
-	return id, owner.check(string(d), claimant)
+	return id, cmp.Or(d.checkNotRetired(), owner.check(string(d), claimant))
 }
 
 // ReadMeta returns what meta.properties says. It refuses a directory in a format that this release does not read.
@@ -127,7 +128,7 @@ func (d Directory) ReadMeta() (ID, Owner, error) {
 	if err != nil {
 		return ID{}, Owner{}, err
 	}
-	version := meta.GetInt(formatKey, 0)
+	version := meta.GetInt(formatKey, meta.GetInt(retiredKey, 0))
 	node, nodeErr := strconv.ParseInt(meta.GetString("node.id", ""), 10, 32)
 	id, validID := ParseID(meta.GetString("directory.id", ""))
 	switch {

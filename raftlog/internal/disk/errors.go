@@ -8,6 +8,9 @@ import (
 	"syscall"
 )
 
+// ErrLocked means that a node is running in the directory.
+var ErrLocked = errors.New("locked")
+
 // Damaged describes a file that cannot be trusted. Repairing it in place is never offered:
 // a voter that has forgotten a vote or an entry could make the quorum lose acknowledged data.
 func Damaged(path string, cause error) error {
