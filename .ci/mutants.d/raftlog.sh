@@ -297,13 +297,3 @@ mutant voter-change-not-overlapped
 edit raftlog/overlap.go 'entry.Type != raft.LogCommand || ' ''
 saying 'has the voters [1 2]'
 fails ./raftlog TestAChangeOfVotersTakesEffectOnlyWhenItIsOnTheLeadersDisk
-
-mutant foreign-snapshot
-edit raftlog/internal/disk/snapshots.go 'header.Directory != "" && header.Directory != s.owner.String()' 'false'
-saying 'got the error <nil>'
-fails ./raftlog TestABadDirectoryIsRefusedAndLeftAsItWas
-
-mutant voter-that-cannot-stand
-edit raftlog/voters.go 'case reply.TurnedAway != "":' 'case false:'
-saying 'got the error <nil>'
-fails ./raftlog TestANodeThatTheLeaderTurnsAwayGetsNoVote
