@@ -26,6 +26,7 @@ type Agent struct {
 	leaders *leaders
 	defences
 	failedHeartbeats atomic.Uint64
+	producerIDs      producerIDs
 
 	// running ends when the agent stops. Its cause is what Err returns.
 	running context.Context

@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/controller/internal/server/describe"
 	"github.com/gokraft/gokraft/controller/internal/server/listener"
@@ -42,7 +41,7 @@ func (s *server) ownAPIs() []API {
 			return s.shown().Describe(ctx, req)
 		}),
 		kmsg.DescribeConfigs: local(func(ctx context.Context, req *kmsg.DescribeConfigsRequest) (kmsg.Response, error) {
-			return describe.Configs(ctx, configs.Resolver{Image: s.Image(), Node: s.config.ID}, req)
+			return describe.Configs(ctx, s.resolver(s.Image()), req)
 		}),
 		kmsg.DescribeACLs: local(func(ctx context.Context, req *kmsg.DescribeACLsRequest) (kmsg.Response, error) {
 			return describe.ACLs(ctx, s.Image(), req)

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -32,6 +34,10 @@ type Config struct {
 	Dir string
 	// MoreDirs is for a service with several disks; see [Agent.Place] and [Agent.FailDir].
 	MoreDirs []string
+	// Configs is what a broker of Kafka's has in its server.properties, such as log.retention.ms. [Agent.TopicConfig]
+	// falls back on it, and DescribeConfigs shows it. It is for the service to honour: the agent itself acts only on
+	// min.insync.replicas.
+	Configs map[string]string
 	// Security guards [Agent.Serve], and is published with Addr as the listener's protocol.
 	Security controller.Security
 
@@ -93,6 +99,12 @@ func (c Config) withDefaults() (Config, metadata.Endpoint, error) {
 	}
 	if err := protocol.CheckLabels(c.Labels); err != nil {
 		return c, endpoint, err
+	}
+	c.Configs = maps.Clone(c.Configs)
+	for _, name := range slices.Sorted(maps.Keys(c.Configs)) {
+		if err := configs.CheckStatic(name, c.Configs[name]); err != nil {
+			return c, endpoint, fmt.Errorf("in Configs, %w", err)
+		}
 	}
 	c.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, 5*time.Minute)
 	c.MaxReplicaLag = cmp.Or(c.MaxReplicaLag, 30*time.Second)

@@ -66,10 +66,22 @@ func (l *Leader) Appended(logEnd isr.LogOffset) {
 // Await returns nil once every in-sync replica has the records before end, so that a write with
 // acks=all can be acknowledged. After an error the records stay in the log, and may or may not survive.
 func (l *Leader) Await(ctx context.Context, end isr.LogOffset) error {
+	return l.await(ctx, func(t *isr.Tracker) (bool, error) { return t.Verdict(end) })
+}
+
+// AwaitHighWatermark returns the high watermark as soon as it is above seen, whether a follower's progress or a
+// smaller ISR has moved it. A consumer's fetch that has found no records waits for this.
+func (l *Leader) AwaitHighWatermark(ctx context.Context, seen isr.LogOffset) (isr.LogOffset, error) {
+	err := l.await(ctx, func(t *isr.Tracker) (bool, error) { return t.HighWatermark() > seen, nil })
+	return l.HighWatermark(), err
+}
+
+// await asks again after each change of the tracker, until the question is decided or the role ends.
+func (l *Leader) await(ctx context.Context, question func(*isr.Tracker) (decided bool, err error)) error {
 	for {
 		var changed chan struct{}
 		err := l.ask(func(t *isr.Tracker) error {
-			decided, err := t.Verdict(end)
+			decided, err := question(t)
 			if !decided {
 				if l.changed == nil {
 					l.changed = make(chan struct{})

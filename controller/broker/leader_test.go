@@ -102,3 +102,33 @@ func TestTrackingAgainInTheSameEpochRemembersAProposalInFlight(t *testing.T) {
 		})
 	})
 }
+
+func TestAwaitHighWatermarkEndsForAFollowerASmallerISRAndTheEndOfTheRole(t *testing.T) {
+	quorumtest.Run(t, 1, func(q *quorum) {
+		q.StartAll()
+		agent, follower := q.Broker(101), q.Broker(102)
+		q.Create(controller.TopicSpec{Name: "t", Assignment: [][]int32{{101, 102}}})
+		synctest.Wait()
+		leader, err := agent.Track(logRoles(q, agent).all()[0], 0, 0)
+		q.Must(err)
+		leader.Appended(5)
+		_, err = leader.AwaitHighWatermark(q.For(time.Second), 0)
+		q.WantError(err, kerr.RequestTimedOut)
+
+		movesTo := func(seen, want isr.LogOffset) {
+			got, err := leader.AwaitHighWatermark(q.For(time.Minute), seen)
+			if got != want || err != nil {
+				q.Errorf("the high watermark went from %d to %d, and not to %d: %v", seen, got, want, err)
+			}
+		}
+		time.AfterFunc(time.Second, func() { _ = leader.Fetched(isr.Fetch{Replica: 102, BrokerEpoch: follower.Epoch(), Offset: 2}) })
+		movesTo(0, 2)
+		movesTo(1, 2)
+		// The follower fetches no more, and is dropped from the ISR.
+		movesTo(2, 5)
+
+		time.AfterFunc(time.Second, func() { _ = agent.Kill() })
+		_, err = leader.AwaitHighWatermark(q.Ctx, 5)
+		q.WantError(err, kerr.NotLeaderForPartition)
+	})
+}

@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -42,10 +41,6 @@ type queuedProposal struct {
 
 func newLeaders(a *Agent) *leaders {
 	return &leaders{agent: a, queued: make(chan struct{}, 1), tracked: map[partitionKey]*tracked{}}
-}
-
-func (a *Agent) minISR(image *metadata.Image, topic string) int {
-	return int(configs.Number(configs.Resolver{Image: image, Node: a.config.ID}.Topic(topic, configs.MinISR)))
 }
 
 // tracked is a partition's tracker. It lasts for the whole leader epoch, even if the role is given twice. A new

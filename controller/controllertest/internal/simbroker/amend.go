@@ -20,7 +20,7 @@ func (b *Broker) amended(next broker.Handler) broker.Handler {
 		answer := func() (kmsg.Response, error) { return next(ctx, request) }
 		switch req := request.Body.(type) {
 		case *kmsg.DescribeConfigsRequest:
-			return b.describeConfigs(ctx, req)
+			return protocol.Screen(req, b.refuseOtherBrokers, answer)
 		case *kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest:
 			return protocol.Screen(req, refuseFixedConfigs(req), answer)
 		case *kmsg.UpdateFeaturesRequest:

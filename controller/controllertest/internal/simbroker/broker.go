@@ -2,7 +2,7 @@
 // with Kafka's own Fetch.
 //
 // It takes its roles from the public package broker and its replication rules from the public package isr, as a
-// real broker would. For framing, error codes and topic configs it uses the controller's internal packages.
+// real broker would. For framing, error codes and the parsing of configs it uses the controller's internal packages.
 //
 // This package runs the process, and answers the requests in the table in apis.go. Package partition holds a
 // replica's log, and packages groups and transactions are the two coordinators. One lock guards a whole broker.
@@ -25,7 +25,6 @@ import (
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/groups"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/transactions"
-	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/harness"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
@@ -97,8 +96,6 @@ type Broker struct {
 	placed chan struct{}
 	// changed is closed when a log, a watermark or a role has changed.
 	changed chan struct{}
-	// These bound the block of producer ids that the controller has given this broker.
-	nextProducerID, producerIDsEnd int64
 }
 
 // ErrStopped is what Err returns after Kill or Stop.
@@ -115,6 +112,7 @@ func Start(config Config) *Broker {
 	}
 	b.logger = cmp.Or(config.Agent.Logger, slog.New(slog.DiscardHandler)).With("broker", b.id)
 	b.config.Agent.Logger = slog.New(absenceLog{cmp.Or(config.Agent.Logger, slog.New(slog.DiscardHandler)).Handler(), b})
+	b.config.Agent.Configs = b.fixedConfigs()
 	b.idle = map[peer][]net.Conn{}
 	b.txns = transactions.NewServer(transactionHost{b})
 	b.groups = groups.NewServer(groupHost{b})
@@ -220,7 +218,8 @@ func (b *Broker) unlocked(wait func()) {
 }
 
 func (b *Broker) topicConfig(topic, name string) string {
-	return configs.Resolver{Image: b.agent.Image(), Node: b.id}.Topic(topic, name)
+	value, _ := b.agent.TopicConfig(topic, name)
+	return value
 }
 
 func (b *Broker) notef(format string, args ...any) {

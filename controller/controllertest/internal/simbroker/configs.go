@@ -1,7 +1,6 @@
 package simbroker
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
-	"github.com/gokraft/gokraft/controller/internal/server/describe"
 	"github.com/gokraft/gokraft/metadata"
 )
 
@@ -60,25 +58,17 @@ func (b *Broker) fixedConfigs() map[string]string {
 		fixed["broker.rack"] = b.config.Agent.Rack
 	}
 	maps.Copy(fixed, groups.FixedConfigs())
+	maps.Copy(fixed, b.config.Agent.Configs)
 	return fixed
 }
 
-// describeConfigs is the agent's answer, with the configs that are fixed when a broker starts. Like Kafka's
-// brokers, it does not speak for another.
-func (b *Broker) describeConfigs(ctx context.Context, req *kmsg.DescribeConfigsRequest) (kmsg.Response, error) {
-	return protocol.Screen(req, func(item protocol.Item) error {
-		resource := metadata.Resource{Type: item.ResourceType, Name: item.Name}
-		if resource.Type == kmsg.ConfigResourceTypeBroker && item.Name != "" && resource != metadata.BrokerResource(b.id) {
-			return protocol.Errorf(kerr.InvalidRequest, "this is broker %d: ask broker %q for its own configs", b.id, item.Name)
-		}
-		return nil
-	}, func() (kmsg.Response, error) {
-		resp, err := describe.Configs(ctx, configs.Resolver{Image: b.Agent().Image(), Node: b.id, Static: b.fixedConfigs()}, req)
-		if err != nil {
-			return protocol.Refuse(req, err), nil
-		}
-		return resp, nil
-	})
+// refuseOtherBrokers judges a resource in DescribeConfigs. Like Kafka's brokers, this one does not speak for another.
+func (b *Broker) refuseOtherBrokers(item protocol.Item) error {
+	resource := metadata.Resource{Type: item.ResourceType, Name: item.Name}
+	if resource.Type == kmsg.ConfigResourceTypeBroker && item.Name != "" && resource != metadata.BrokerResource(b.id) {
+		return protocol.Errorf(kerr.InvalidRequest, "this is broker %d: ask broker %q for its own configs", b.id, item.Name)
+	}
+	return nil
 }
 
 // refuseFixedConfigs returns a judge of the resources in a request that alters configs. The controller stores a

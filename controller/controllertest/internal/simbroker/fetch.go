@@ -89,10 +89,8 @@ func (b *Broker) readAll(req *kmsg.FetchRequest, first bool) (resp *kmsg.FetchRe
 // announceWatermarks wakes consumers' fetches, whether a follower's progress or a smaller ISR has moved the watermark.
 func (b *Broker) announceWatermarks(r *replica, announced isr.LogOffset) {
 	for {
-		// Await fails when the role ends. The high watermark has not moved then, which ends the loop.
-		_ = r.leader.Await(r.role.Context, announced+1)
-		reached := r.leader.HighWatermark()
-		if reached <= announced {
+		reached, err := r.leader.AwaitHighWatermark(r.role.Context, announced)
+		if err != nil {
 			return
 		}
 		announced = reached

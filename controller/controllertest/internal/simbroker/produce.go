@@ -148,27 +148,3 @@ func (b *Broker) replicate(ctx context.Context, w write) (err error) {
 	}
 	return err
 }
-
-// newProducerID releases the lock if it must ask the controller for a block of ids.
-func (b *Broker) newProducerID(ctx context.Context) (int64, error) {
-	if b.nextProducerID == b.producerIDsEnd {
-		var block kmsg.Response
-		b.unlocked(func() {
-			ctx, cancel := context.WithTimeout(ctx, time.Second)
-			defer cancel()
-			block, _ = b.config.Client.Request(ctx, &kmsg.AllocateProducerIDsRequest{
-				BrokerID:    b.id,
-				BrokerEpoch: int64(b.agent.Epoch()),
-			})
-		})
-		ids, ok := block.(*kmsg.AllocateProducerIDsResponse)
-		// There is no quorum. Kafka answers with this error, so that the client tries again.
-		if !ok {
-			return 0, kerr.CoordinatorLoadInProgress
-		}
-		b.nextProducerID = ids.ProducerIDStart
-		b.producerIDsEnd = ids.ProducerIDStart + int64(ids.ProducerIDLen)
-	}
-	b.nextProducerID++
-	return b.nextProducerID - 1, nil
-}

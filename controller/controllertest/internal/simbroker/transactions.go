@@ -2,7 +2,9 @@ package simbroker
 
 import (
 	"context"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
@@ -21,8 +23,16 @@ type transactionHost struct{ *Broker }
 func (h transactionHost) Image() *metadata.Image { return h.agent.Image() }
 func (h transactionHost) Crash()                 { h.die(ErrStopped) }
 
-func (h transactionHost) NewProducerID(ctx context.Context) (int64, error) {
-	return h.newProducerID(ctx)
+func (h transactionHost) NewProducerID(ctx context.Context) (_ int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var id metadata.ProducerID
+	h.unlocked(func() { id, err = h.agent.NewProducerID(ctx) })
+	if err != nil {
+		// There is no quorum. Kafka answers with this error, so that the client tries again.
+		return 0, kerr.CoordinatorLoadInProgress
+	}
+	return int64(id), nil
 }
 
 func (h transactionHost) Send(ctx context.Context, to metadata.NodeID, req kmsg.Request) (kmsg.Response, error) {

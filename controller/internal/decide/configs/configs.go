@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -63,8 +64,12 @@ func Check(of kmsg.ConfigResourceType, name, value string) error {
 	if !known {
 		return unknown(of, name)
 	}
+	return d.check(value)
+}
+
+func (d Definition) check(value string) error {
 	if err := d.Kind.Check(value); err != nil {
-		return fmt.Errorf("%s cannot be %q: %w", name, value, err)
+		return fmt.Errorf("%s cannot be %q: %w", d.Name, value, err)
 	}
 	return nil
 }
@@ -135,7 +140,7 @@ func (r Resolver) Settings(resource metadata.Resource, name string) (settings []
 			stored(node, name, kmsg.ConfigSourceDynamicBrokerConfig)
 		}
 		stored(metadata.ClusterResource(), name, kmsg.ConfigSourceDynamicDefaultBrokerConfig)
-		if value, ok := r.Static[name]; ok {
+		if value, ok := r.static(name); ok {
 			settings = append(settings, Setting{name, value, kmsg.ConfigSourceStaticBrokerConfig})
 		}
 	}
@@ -143,6 +148,19 @@ func (r Resolver) Settings(resource metadata.Resource, name string) (settings []
 		settings = append(settings, Setting{cmp.Or(name, d.Name), d.Default, kmsg.ConfigSourceDefaultConfig})
 	}
 	return settings
+}
+
+// static lets log.retention.hours stand in for log.retention.ms, as Kafka does.
+func (r Resolver) static(name string) (value string, ok bool) {
+	value, ok = r.Static[name]
+	if ok || name != "log.retention.ms" {
+		return value, ok
+	}
+	hours, ok := r.Static["log.retention.hours"]
+	if !ok || hours == defaultRetentionHours {
+		return "", false
+	}
+	return fmt.Sprint(max(Number(hours)*time.Hour.Milliseconds(), -1)), true
 }
 
 // Topic returns the value in force for a topic config that exists.

@@ -1,6 +1,13 @@
 package configs
 
-import "sync"
+import (
+	"fmt"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const defaultRetentionHours = "168"
 
 // fixedDefinitions is some of the broker configs that cannot change at run time: those that clients ask about.
 var fixedDefinitions = sync.OnceValue(func() map[string]Definition {
@@ -15,7 +22,7 @@ var fixedDefinitions = sync.OnceValue(func() map[string]Definition {
 		{"group.max.session.timeout.ms", intFrom(0), "1800000", ""},
 		{"group.min.session.timeout.ms", intFrom(0), "6000", ""},
 		{"log.retention.check.interval.ms", longFrom(1), "300000", ""},
-		{"log.retention.hours", intFrom(-1), "168", ""},
+		{"log.retention.hours", intFrom(-1), defaultRetentionHours, ""},
 		{"node.id", intFrom(0), "", ""},
 		{"num.partitions", intFrom(1), "1", ""},
 		{"offset.metadata.max.bytes", intFrom(0), "4096", ""},
@@ -31,4 +38,19 @@ var fixedDefinitions = sync.OnceValue(func() map[string]Definition {
 func LookupFixed(name string) (Definition, bool) {
 	d, ok := fixedDefinitions()[name]
 	return d, ok
+}
+
+// CheckStatic reports why a node's own configuration cannot give a broker config a value, fixed or not.
+func CheckStatic(name, value string) error {
+	d, known := LookupFixed(name)
+	if !known {
+		d, known = Lookup(kmsg.ConfigResourceTypeBroker, name)
+	}
+	switch ofTopics, _ := Lookup(kmsg.ConfigResourceTypeTopic, name); {
+	case known:
+		return d.check(value)
+	case ofTopics.BrokerName != "":
+		return unknown(kmsg.ConfigResourceTypeBroker, name)
+	}
+	return fmt.Errorf("%q is not a broker config that gokraft knows: check its spelling, or leave it out", name)
 }
