@@ -198,7 +198,7 @@ func (b *Broker) startSimulated(host Host) *simbroker.Broker {
 		Agent: agent, Server: broker.ServerConfig{AutoCreateTopics: c.options.AutoCreateTopics, Intercept: b.intercept},
 		Disk: &b.disk, Client: host.Client, Dial: authn.Dialer(host.Dial, c.options.Security.TLS, authn.Login(c.options.Login)),
 		Listen:            func() (net.Listener, error) { return c.network.listen(b.addr) },
-		JoinDelay:         c.options.GroupJoinDelay,
+		Groups:            c.options.groupSettings(),
 		RetentionInterval: c.options.RetentionInterval,
 		Controller:        *c.controllers[0].config.Load(),
 		Stalled:           c.stalled(b),

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/groups"
 	"github.com/gokraft/gokraft/metadata"
 )
 
@@ -49,8 +50,11 @@ type Options struct {
 	SessionTimeout time.Duration
 	// MaxReplicaLag is how long a follower may stay behind and still be in sync. The default is 30 s.
 	MaxReplicaLag time.Duration
-	// GroupJoinDelay is how long a new consumer group waits for more members. The default is 3 s.
+	// GroupJoinDelay is how long a new classic group waits for more members. The default is 3 s.
 	GroupJoinDelay time.Duration
+	// GroupSessionTimeout and GroupHeartbeatInterval are for members that speak the consumer protocol of KIP-848,
+	// in which the brokers set both. The defaults are 45 s and 5 s.
+	GroupSessionTimeout, GroupHeartbeatInterval time.Duration
 	// RetentionInterval is how often old records are deleted. The default is 5 min.
 	RetentionInterval time.Duration
 	// Controller may change each controller's other settings. Its identity, storage and network are the cluster's to set.
@@ -73,7 +77,7 @@ type Options struct {
 
 func (o Options) withDefaults(virtual bool) (Options, error) {
 	simulated := o.LogDirs != 0 || o.AutoCreateTopics || o.MaxReplicaLag != 0 || o.GroupJoinDelay != 0 ||
-		o.RetentionInterval != 0
+		o.GroupSessionTimeout != 0 || o.GroupHeartbeatInterval != 0 || o.RetentionInterval != 0
 	switch {
 	case min(o.Controllers, o.Brokers, o.LogDirs) < 0 || o.Brokers >= usualFirstController:
 		return o, fmt.Errorf(
@@ -96,7 +100,7 @@ func (o Options) withDefaults(virtual bool) (Options, error) {
 	case o.Combined && cmp.Or(o.Brokers, 3) < cmp.Or(o.Controllers, 3):
 		return o, errors.New("a Combined cluster has each controller in a broker's process: ask for at least as many Brokers as Controllers")
 	case o.Service != nil && simulated:
-		return o, errors.New("LogDirs, AutoCreateTopics, MaxReplicaLag, GroupJoinDelay and RetentionInterval " +
+		return o, errors.New("LogDirs, AutoCreateTopics, MaxReplicaLag, the times of groups and RetentionInterval " +
 			"are for simulated brokers: with a Service, set them in it")
 	}
 	o.Controllers = cmp.Or(o.Controllers, 3)
@@ -110,10 +114,28 @@ func (o Options) withDefaults(virtual bool) (Options, error) {
 		orDefault("SessionTimeout", &o.SessionTimeout, 9*time.Second),
 		orDefault("MaxReplicaLag", &o.MaxReplicaLag, 30*time.Second),
 		orDefault("GroupJoinDelay", &o.GroupJoinDelay, 3*time.Second),
+		o.defaultGroupTimes(),
 		orDefault("RetentionInterval", &o.RetentionInterval, 5*time.Minute),
 		orDefault("WaitTimeout", &o.WaitTimeout, wait),
 		orDefault("Budget", &o.Budget, 30*time.Minute),
 	)
+}
+
+func (o *Options) defaultGroupTimes() error {
+	const longest = math.MaxInt32 * time.Millisecond
+	err := errors.Join(
+		orDefault("GroupSessionTimeout", &o.GroupSessionTimeout, 45*time.Second),
+		orDefault("GroupHeartbeatInterval", &o.GroupHeartbeatInterval, 5*time.Second),
+	)
+	if err == nil && (o.GroupSessionTimeout <= o.GroupHeartbeatInterval || o.GroupSessionTimeout > longest) {
+		return fmt.Errorf("GroupSessionTimeout is %v: make it longer than the GroupHeartbeatInterval of %v, and at most 24 days",
+			o.GroupSessionTimeout, o.GroupHeartbeatInterval)
+	}
+	return err
+}
+
+func (o Options) groupSettings() groups.Settings {
+	return groups.Settings{JoinDelay: o.GroupJoinDelay, SessionTimeout: o.GroupSessionTimeout, HeartbeatInterval: o.GroupHeartbeatInterval}
 }
 
 func orDefault(name string, value *time.Duration, fallback time.Duration) error {

@@ -211,7 +211,7 @@ func TestWhatIsAbsentIsNotClaimedAndAskingForItShows(t *testing.T) {
 		versions := ask[*kmsg.ApiVersionsResponse](c, c.client(), 1, &kmsg.ApiVersionsRequest{ClientSoftwareName: "test", ClientSoftwareVersion: "1"})
 		claimed := fmt.Sprint(versions.SupportedFeatures, versions.FinalizedFeatures)
 		wantText(c.t, claimed, "metadata.version")
-		for _, name := range []string{"group.version", "share.version", "streams.version"} {
+		for _, name := range []string{"share.version", "streams.version"} {
 			same(c, "it claims "+name, strings.Contains(claimed, name), false)
 		}
 		raised := ask[*kmsg.UpdateFeaturesResponse](c, c.client(), 1, &kmsg.UpdateFeaturesRequest{

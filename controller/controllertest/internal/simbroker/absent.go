@@ -14,7 +14,7 @@ import (
 
 // isAbsent is true of the features of Kafka's that these brokers lack.
 func isAbsent(feature string) bool {
-	return slices.Contains([]string{"group.version", "share.version", "streams.version"}, feature)
+	return slices.Contains([]string{"share.version", "streams.version"}, feature)
 }
 
 // hideAbsentFeatures edits the answer from which clients learn the levels of features. The controllers

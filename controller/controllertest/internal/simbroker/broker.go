@@ -57,8 +57,7 @@ type Config struct {
 	Client *controller.Client
 	Listen func() (net.Listener, error)
 	Dial   func(ctx context.Context, network, addr string) (net.Conn, error)
-	// JoinDelay is group.initial.rebalance.delay.ms.
-	JoinDelay time.Duration
+	Groups groups.Settings
 	// RetentionInterval is log.retention.check.interval.ms.
 	RetentionInterval time.Duration
 	// Controller has the defaults for new topics, which DescribeConfigs shows.

@@ -42,22 +42,21 @@ func (b *Broker) flushIfDue(r *replica) {
 // fixedConfigs is what a broker of Kafka's would have in its server.properties.
 func (b *Broker) fixedConfigs() map[string]string {
 	fixed := map[string]string{
-		"broker.id":                        fmt.Sprint(b.id),
-		"node.id":                          fmt.Sprint(b.id),
-		"auto.create.topics.enable":        strconv.FormatBool(b.config.Server.AutoCreateTopics),
-		"num.partitions":                   strconv.Itoa(max(b.config.Controller.DefaultPartitions, 1)),
-		"default.replication.factor":       strconv.Itoa(max(b.config.Controller.DefaultReplicationFactor, 1)),
-		"delete.topic.enable":              strconv.FormatBool(!b.config.Controller.DisableTopicDeletion),
-		"log.retention.hours":              "168",
-		"log.retention.check.interval.ms":  fmt.Sprint(b.config.RetentionInterval.Milliseconds()),
-		"replica.lag.time.max.ms":          fmt.Sprint(b.config.Agent.MaxReplicaLag.Milliseconds()),
-		"offsets.topic.num.partitions":     strconv.Itoa(groups.InternalPartitions),
-		"group.initial.rebalance.delay.ms": fmt.Sprint(b.config.JoinDelay.Milliseconds()),
+		"broker.id":                       fmt.Sprint(b.id),
+		"node.id":                         fmt.Sprint(b.id),
+		"auto.create.topics.enable":       strconv.FormatBool(b.config.Server.AutoCreateTopics),
+		"num.partitions":                  strconv.Itoa(max(b.config.Controller.DefaultPartitions, 1)),
+		"default.replication.factor":      strconv.Itoa(max(b.config.Controller.DefaultReplicationFactor, 1)),
+		"delete.topic.enable":             strconv.FormatBool(!b.config.Controller.DisableTopicDeletion),
+		"log.retention.hours":             "168",
+		"log.retention.check.interval.ms": fmt.Sprint(b.config.RetentionInterval.Milliseconds()),
+		"replica.lag.time.max.ms":         fmt.Sprint(b.config.Agent.MaxReplicaLag.Milliseconds()),
+		"offsets.topic.num.partitions":    strconv.Itoa(groups.InternalPartitions),
 	}
 	if b.config.Agent.Rack != "" {
 		fixed["broker.rack"] = b.config.Agent.Rack
 	}
-	maps.Copy(fixed, groups.FixedConfigs())
+	maps.Copy(fixed, b.config.Groups.Configs())
 	maps.Copy(fixed, b.config.Agent.Configs)
 	return fixed
 }

@@ -2,6 +2,7 @@ package simbroker
 
 import (
 	"context"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -10,10 +11,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/broker"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/groups"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/transactions"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
+	"github.com/gokraft/gokraft/controller/internal/server/authz"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -28,6 +31,13 @@ const (
 type groupHost struct{ *Broker }
 
 func (h groupHost) Image() *metadata.Image { return h.agent.Image() }
+
+func (h groupHost) MayDescribe(from broker.Request, topic string) bool {
+	policy := (*authz.Policy)(h.config.Agent.Security.Authorizer)
+	host, _, _ := net.SplitHostPort(from.Remote.String())
+	caller := authz.Caller{Principal: from.Principal, Host: host}
+	return policy == nil || policy.Allows(h.Image(), caller, kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, topic)
+}
 
 func (h groupHost) Coordinator(p metadata.Partition) *groups.Coordinator {
 	r := h.replicas[partition.KeyOf(p)]
@@ -53,6 +63,7 @@ type ledPartition struct {
 	replica *replica
 }
 
+func (p ledPartition) Image() *metadata.Image           { return p.broker.agent.Image() }
 func (p ledPartition) Leading() bool                    { return p.broker.inRole(p.replica) }
 func (p ledPartition) Await(ctx context.Context)        { p.broker.await(ctx) }
 func (p ledPartition) Announce()                        { p.broker.announce() }
@@ -63,8 +74,15 @@ func (p ledPartition) Contents() partition.Contents {
 	return p.replica.Contents()
 }
 
-func (p ledPartition) Append(records []partition.Record, needsMinISR bool) {
-	p.broker.append(p.replica, partition.NewBatch(records...), needsMinISR)
+func (p ledPartition) Append(records []partition.Record, needsMinISR bool) error {
+	return p.broker.append(p.replica, partition.NewBatch(records...), needsMinISR).err
+}
+
+func (p ledPartition) AwaitReplication(ctx context.Context) (err error) {
+	if log := p.Contents(); log.HighWatermark < log.End {
+		p.broker.unlocked(func() { err = p.replica.leader.Await(ctx, log.End) })
+	}
+	return err
 }
 
 func (p ledPartition) Replicate(ctx context.Context, records []partition.Record) error {

@@ -76,7 +76,7 @@ func (b *Broker) takeRole(role broker.Role) (err error) {
 		b.coordinateTransactions(r)
 	}
 	if role.Partition.Topic == groups.OffsetsTopic {
-		r.coordinator = groups.NewCoordinator(ledPartition{b.mu, b, r}, b.config.JoinDelay)
+		r.coordinator = groups.NewCoordinator(ledPartition{b.mu, b, r}, b.config.Groups)
 	}
 	return nil
 }

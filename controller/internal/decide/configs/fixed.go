@@ -18,6 +18,8 @@ var fixedDefinitions = sync.OnceValue(func() map[string]Definition {
 		{"broker.rack", text(), "", ""},
 		{"default.replication.factor", intFrom(1), "1", ""},
 		{"delete.topic.enable", boolean(), "true", ""},
+		{"group.consumer.heartbeat.interval.ms", intFrom(1), "5000", ""},
+		{"group.consumer.session.timeout.ms", intFrom(1), "45000", ""},
 		{"group.initial.rebalance.delay.ms", intFrom(0), "3000", ""},
 		{"group.max.session.timeout.ms", intFrom(0), "1800000", ""},
 		{"group.min.session.timeout.ms", intFrom(0), "6000", ""},

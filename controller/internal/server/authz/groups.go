@@ -39,13 +39,20 @@ func (r Rights) groupRule(request kmsg.Request) rule {
 	case *kmsg.DescribeGroupsRequest:
 		return rule{items: r.each(describe, group), amend: amending(func(resp *kmsg.DescribeGroupsResponse) {
 			for i, g := range resp.Groups {
-				if req.IncludeAuthorizedOperations {
+				if req.IncludeAuthorizedOperations && g.ErrorCode == 0 {
 					resp.Groups[i].AuthorizedOperations = r.operations(group, g.Group)
 				}
 			}
 		})}
 	case *kmsg.ConsumerGroupDescribeRequest:
-		return rule{items: r.each(describe, group), amend: amending(r.hideAssignments)}
+		return rule{items: r.each(describe, group), amend: amending(func(resp *kmsg.ConsumerGroupDescribeResponse) {
+			for i, g := range resp.Groups {
+				if req.IncludeAuthorizedOperations && g.ErrorCode == 0 {
+					resp.Groups[i].AuthorizedOperations = r.operations(group, g.Group)
+				}
+			}
+			r.hideAssignments(resp)
+		})}
 	case *kmsg.ListGroupsRequest:
 		return rule{amend: amending(func(resp *kmsg.ListGroupsResponse) {
 			if !r.may(describe, cluster, "") {

@@ -68,7 +68,8 @@ func (r Rights) AtBroker(request kmsg.Request, answer Answer) (kmsg.Response, er
 // unguarded refuses nothing. A response that says what the caller may do says that it may do everything.
 func (r Rights) unguarded(request kmsg.Request, answer Answer) (kmsg.Response, error) {
 	switch request.(type) {
-	case *kmsg.MetadataRequest, *kmsg.DescribeTopicPartitionsRequest, *kmsg.DescribeClusterRequest, *kmsg.DescribeGroupsRequest:
+	case *kmsg.MetadataRequest, *kmsg.DescribeTopicPartitionsRequest, *kmsg.DescribeClusterRequest,
+		*kmsg.DescribeGroupsRequest, *kmsg.ConsumerGroupDescribeRequest:
 		return rule{amend: r.brokerRule(request).amend}.apply(request, answer)
 	}
 	return answer()

@@ -2,13 +2,13 @@ package groups
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/groups/consumer"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 )
@@ -16,27 +16,38 @@ import (
 // ListGroups lists the groups that this broker coordinates.
 func (s *Server) ListGroups(_ context.Context, req *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
 	resp := kmsg.NewPtrListGroupsResponse()
+	passes := func(filter []string, value string) bool {
+		return len(filter) == 0 ||
+			slices.ContainsFunc(filter, func(wanted string) bool { return strings.EqualFold(strings.TrimSpace(wanted), value) })
+	}
 	for _, c := range s.broker.Coordinators() {
-		c.catchUp()
-		for id := range c.offsets {
-			c.group(id)
-		}
-		for _, id := range slices.Sorted(maps.Keys(c.groups)) {
-			g := c.groups[id]
-			hasState := func(state string) bool { return strings.EqualFold(state, string(g.state)) }
-			if len(req.StatesFilter) == 0 || slices.ContainsFunc(req.StatesFilter, hasState) {
-				resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{
-					Group:        id,
-					ProtocolType: g.protocolType,
-					GroupState:   string(g.state),
-				})
+		for _, g := range c.list() {
+			if passes(req.StatesFilter, g.GroupState) && passes(req.TypesFilter, g.GroupType) {
+				resp.Groups = append(resp.Groups, g)
 			}
 		}
 	}
 	return resp
 }
 
-// DescribeGroups returns the state and the members of groups.
+func (c *Coordinator) list() (listed []kmsg.ListGroupsResponseGroup) {
+	c.catchUp()
+	for id := range c.offsets {
+		c.existing(id)
+	}
+	for id, g := range c.groups {
+		listed = append(listed,
+			kmsg.ListGroupsResponseGroup{Group: id, GroupType: "classic", ProtocolType: g.protocolType, GroupState: string(g.state)})
+	}
+	for id, g := range c.consumers {
+		listed = append(listed,
+			kmsg.ListGroupsResponseGroup{Group: id, GroupType: "consumer", ProtocolType: consumer.ProtocolType, GroupState: g.State()})
+	}
+	slices.SortFunc(listed, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
+	return listed
+}
+
+// DescribeGroups returns the state and the members of classic groups. Any other counts as dead.
 func (s *Server) DescribeGroups(_ context.Context, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	resp := kmsg.NewPtrDescribeGroupsResponse()
 	for _, id := range req.Groups {
@@ -45,8 +56,12 @@ func (s *Server) DescribeGroups(_ context.Context, req *kmsg.DescribeGroupsReque
 		result.Group = id
 		result.ErrorCode = protocol.ErrorCode(err)
 		result.State = string(dead)
-		if err == nil && c.existing(id) != nil {
+		switch {
+		case err != nil:
+		case c.existing(id) != nil:
 			c.existing(id).describe(&result)
+		case req.Version >= 6:
+			result.ErrorCode, result.ErrorMessage = protocol.ErrorFields(protocol.Errorf(kerr.GroupIDNotFound, "there is no classic group %q", id))
 		}
 		resp.Groups = append(resp.Groups, result)
 	}
@@ -89,6 +104,15 @@ func (s *Server) deleteGroup(ctx context.Context, id string) error {
 	coordinator, err := s.coordinatorOfAny(id)
 	if err != nil {
 		return err
+	}
+	if g := coordinator.consumers[id]; g != nil {
+		if !g.Empty() {
+			return kerr.NonEmptyGroup
+		}
+		// That deletes the records that only a consumer group has.
+		if err := g.becomeClassic(); err != nil {
+			return err
+		}
 	}
 	g := coordinator.existing(id)
 	switch {

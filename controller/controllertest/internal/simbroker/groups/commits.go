@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/groups/consumer"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/isr"
@@ -30,8 +31,14 @@ func (s *Server) committer(req *kmsg.OffsetCommitRequest) (*Coordinator, error) 
 	if err != nil {
 		return nil, err
 	}
+	if g := c.consumers[req.Group]; g != nil {
+		return c, g.CheckCommit(s.broker.Image(), req)
+	}
 	if g := c.groups[req.Group]; req.Generation < 0 && (g == nil || g.state == empty) {
 		return c, nil
+	}
+	if c.existing(req.Group) == nil && req.Version >= 9 {
+		return nil, kerr.GroupIDNotFound
 	}
 	if c.existing(req.Group) == nil {
 		return nil, kerr.IllegalGeneration
@@ -71,7 +78,9 @@ func (s *Server) commit(
 				result.ErrorCode = kerr.UnknownTopicOrPartition.Code
 			case err != nil:
 			case len(value.Metadata) > maxOffsetMetadata:
-				coordinator.group(req.Group) // Kafka has made the group by now
+				if coordinator.consumers[req.Group] == nil {
+					coordinator.group(req.Group) // Kafka has made the group by now
+				}
 				result.ErrorCode = kerr.OffsetMetadataTooLarge.Code
 			default:
 				records = append(records, partition.Record{
@@ -104,7 +113,7 @@ func (s *Server) FetchOffsets(_ context.Context, req *kmsg.OffsetFetchRequest) *
 		return resp
 	}
 	// The older versions say the same, for one group, in other fields.
-	asked := kmsg.OffsetFetchRequestGroup{Group: req.Group}
+	asked := kmsg.OffsetFetchRequestGroup{Group: req.Group, MemberEpoch: -1}
 	if req.Topics != nil {
 		asked.Topics = []kmsg.OffsetFetchRequestGroupTopic{}
 	}
@@ -125,6 +134,11 @@ func (s *Server) FetchOffsets(_ context.Context, req *kmsg.OffsetFetchRequest) *
 
 func (s *Server) offsetsOf(asked kmsg.OffsetFetchRequestGroup, stableOnly bool) kmsg.OffsetFetchResponseGroup {
 	c, err := s.coordinatorOfAny(asked.Group)
+	if err == nil && c.consumers[asked.Group] != nil {
+		if err := c.consumers[asked.Group].CheckFetch(asked.MemberID, consumer.Epoch(asked.MemberEpoch)); err != nil {
+			return kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: protocol.ErrorCode(err)}
+		}
+	}
 	result := kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: protocol.ErrorCode(err)}
 	var offsets committedOffsets
 	if err == nil {
@@ -191,7 +205,7 @@ func (s *Server) ForgetTopic(topic string) {
 			}
 		}
 		if len(tombstones) > 0 {
-			c.partition.Append(tombstones, false)
+			_ = c.partition.Append(tombstones, false) // Only the minimum of the ISR could refuse them.
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/groups/consumer"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
@@ -61,13 +62,16 @@ func PartitionIDByHash(image *metadata.Image, topic, key string) metadata.Partit
 type Partition interface {
 	sync.Locker
 	TransactionalPartition
+	Image() *metadata.Image
 	// Leading reports whether the broker still runs, and leads the partition in the same leader epoch.
 	Leading() bool
 	// Contents returns the log, with the current high watermark.
 	Contents() partition.Contents
 	// Append writes records, and does not wait for them to be replicated. If the ISR is under its
 	// minimum, it writes nothing when needsMinISR is set.
-	Append(records []partition.Record, needsMinISR bool)
+	Append(records []partition.Record, needsMinISR bool) error
+	// AwaitReplication releases the lock until every in-sync replica has all that has been written so far.
+	AwaitReplication(ctx context.Context) error
 	// Replicate writes records, and releases the lock until every in-sync replica has them.
 	Replicate(ctx context.Context, records []partition.Record) error
 	// Await releases the lock until somebody calls Announce, or ctx ends.
@@ -83,9 +87,10 @@ type committedOffsets map[controller.TopicPartition]kmsg.OffsetCommitValue
 // Coordinator holds the groups of one partition of the offsets topic, for one leader epoch.
 type Coordinator struct {
 	partition Partition
-	// joinDelay is group.initial.rebalance.delay.ms.
-	joinDelay time.Duration
+	settings  Settings
+	// A group is in one of these two, by its type.
 	groups    map[string]*group
+	consumers map[string]*consumerGroup
 	// offsets is what the log says below the offset applied, by group.
 	offsets map[string]committedOffsets
 	applied isr.LogOffset
@@ -95,21 +100,40 @@ type Coordinator struct {
 
 // NewCoordinator loads the groups from the log. It reads beyond the high watermark too, because a new
 // leader's high watermark may be lower than that of the leader before it.
-func NewCoordinator(p Partition, joinDelay time.Duration) *Coordinator {
-	c := &Coordinator{partition: p, joinDelay: joinDelay, groups: map[string]*group{}, offsets: map[string]committedOffsets{}}
-	log := p.Contents()
-	stored := map[string][]byte{}
-	c.replay(log.Between(0, log.End), func(id string, value []byte) { stored[id] = value })
-	for id, value := range stored {
-		if value != nil {
-			c.group(id).restore(value)
-		}
+func NewCoordinator(p Partition, settings Settings) *Coordinator {
+	c := &Coordinator{
+		partition: p, settings: settings,
+		groups: map[string]*group{}, consumers: map[string]*consumerGroup{}, offsets: map[string]committedOffsets{},
 	}
+	log := p.Contents()
+	latest := map[string][]byte{}
+	c.replay(log.Between(0, log.End), func(r partition.Record) { latest[string(r.Key)] = r.Value })
+	c.restoreGroups(latest)
 	return c
 }
 
+// restoreGroups takes the latest value of each key that is not an offset's.
+func (c *Coordinator) restoreGroups(latest map[string][]byte) {
+	consumers := map[string]map[string][]byte{}
+	for key, value := range latest {
+		var classic kmsg.GroupMetadataKey
+		switch id, isConsumer := consumer.GroupOf([]byte(key)); {
+		case value == nil:
+		case isConsumer && consumers[id] == nil:
+			consumers[id] = map[string][]byte{key: value}
+		case isConsumer:
+			consumers[id][key] = value
+		case classic.ReadFrom([]byte(key)) == nil:
+			c.group(classic.Group).restore(value)
+		}
+	}
+	for id, stored := range consumers {
+		c.run(consumer.Load(id, stored)).install()
+	}
+}
+
 // replay applies the offsets in some batches, and passes the groups' own records to onGroup.
-func (c *Coordinator) replay(batches []*partition.Batch, onGroup func(id string, value []byte)) {
+func (c *Coordinator) replay(batches []*partition.Batch, onGroup func(partition.Record)) {
 	for _, batch := range batches {
 		c.applied = batch.End()
 		if batch.Transactional() {
@@ -118,9 +142,8 @@ func (c *Coordinator) replay(batches []*partition.Batch, onGroup func(id string,
 		}
 		for _, record := range batch.Records() {
 			var offset kmsg.OffsetCommitKey
-			var group kmsg.GroupMetadataKey
-			if binary.BigEndian.Uint16(record.Key) == groupKeyVersion && group.ReadFrom(record.Key) == nil {
-				onGroup(group.Group, record.Value)
+			if binary.BigEndian.Uint16(record.Key) != offsetKeyVersion {
+				onGroup(record)
 			} else if offset.ReadFrom(record.Key) == nil {
 				c.applyOffset(offset, record.Value)
 				c.supersede(offset, record.Offset)
@@ -148,13 +171,16 @@ func (c *Coordinator) applyOffset(key kmsg.OffsetCommitKey, encoded []byte) {
 // catchUp applies the offsets that have been replicated since the last call.
 func (c *Coordinator) catchUp() {
 	log := c.partition.Contents()
-	c.replay(log.Between(c.applied, log.HighWatermark), func(string, []byte) {})
+	c.replay(log.Between(c.applied, log.HighWatermark), func(partition.Record) {})
 }
 
 // Close stops the groups' timers. The broker calls it when its leader epoch ends.
 func (c *Coordinator) Close() {
 	for _, g := range c.groups {
 		g.stopTimers()
+	}
+	for _, g := range c.consumers {
+		g.retire()
 	}
 }
 
@@ -164,6 +190,17 @@ func (c *Coordinator) store(ctx context.Context, records ...partition.Record) er
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	return asCoordinatorError(c.partition.Replicate(ctx, records))
+}
+
+// append and awaitReplication are the two halves of store, for a change that must know at once whether it is in the log.
+func (c *Coordinator) append(records ...partition.Record) error {
+	return asCoordinatorError(c.partition.Append(records, true))
+}
+
+func (c *Coordinator) awaitReplication(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	return asCoordinatorError(c.partition.AwaitReplication(ctx))
 }
 
 func asCoordinatorError(err error) error {

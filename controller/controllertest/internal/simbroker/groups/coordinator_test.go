@@ -47,7 +47,7 @@ func TestACoordinatorLoadsItsWholeLogAndThenOnlyWhatIsReplicated(t *testing.T) {
 	}
 	p := new(storedPartition)
 	p.write(commit(1))
-	c := NewCoordinator(p, 0)
+	c := NewCoordinator(p, Settings{})
 	wantOffset := func(when string, want int64) {
 		t.Helper()
 		c.catchUp()

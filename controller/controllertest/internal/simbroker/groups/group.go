@@ -51,40 +51,29 @@ type member struct {
 
 func (c *Coordinator) group(id string) *group {
 	if c.groups[id] == nil {
-		c.groups[id] = &group{Coordinator: c, id: id, state: empty, invited: map[string]bool{}}
+		c.groups[id] = c.newGroup(id)
 	}
 	return c.groups[id]
 }
 
-// existing returns a group, or nil. A group that has only committed offsets exists too.
+func (c *Coordinator) newGroup(id string) *group {
+	return &group{Coordinator: c, id: id, state: empty, invited: map[string]bool{}}
+}
+
+// existing returns a classic group, or nil. A group that has only committed offsets is one too.
 func (c *Coordinator) existing(id string) *group {
-	if len(c.offsets[id]) > 0 {
+	if len(c.offsets[id]) > 0 && c.consumers[id] == nil {
 		return c.group(id)
 	}
 	return c.groups[id]
 }
 
-// after sets a timer, and stops the one that was there. do runs under the broker's lock, unless the timer has been
-// replaced meanwhile.
-func (g *group) after(timer **time.Timer, millis int32, do func()) {
-	stop(timer)
-	var this *time.Timer
-	this = time.AfterFunc(time.Duration(millis)*time.Millisecond, func() {
-		g.partition.Lock()
-		defer g.partition.Unlock()
-		if *timer == this && g.partition.Leading() {
-			do()
-			g.partition.Announce()
-		}
-	})
-	*timer = this
-}
-
-func stop(timer **time.Timer) {
-	if *timer != nil {
-		(*timer).Stop()
-		*timer = nil
-	}
+// retire ends a group whose id has passed to a consumer group. Members that are waiting are told to join again.
+func (g *group) retire() {
+	g.stopTimers()
+	g.state = dead
+	delete(g.groups, g.id)
+	g.partition.Announce()
 }
 
 func (g *group) stopTimers() {
@@ -101,7 +90,7 @@ func (g *group) heardFrom(m *member) {
 			g.heardFrom(m)
 			return
 		}
-		g.partition.Notef("drops %q from group %q: its session has timed out", m.MemberID, g.id)
+		g.noteDrop(g.id, m.MemberID, sessionOver)
 		g.remove(m)
 	})
 }
@@ -135,7 +124,7 @@ func (g *group) rebalance() {
 		wait := g.rebalanceTimeout()
 		g.gathering = g.state == empty
 		if g.gathering {
-			wait = min(wait, int32(g.joinDelay.Milliseconds()))
+			wait = min(wait, millis(g.settings.JoinDelay))
 		}
 		g.state = preparing
 		g.after(&g.deadline, wait, g.beginGeneration)
@@ -168,14 +157,13 @@ func (g *group) beginGeneration() {
 		g.state = empty
 		g.protocol = ""
 		// If this record is lost, the next coordinator loads the old members, and their sessions time out.
-		g.partition.Append([]partition.Record{g.record()}, true)
+		_ = g.append(g.record())
 		return
 	}
 	g.state = completing
 	g.protocol = g.vote()
 	for _, m := range g.members {
 		m.joined = false
-		m.Assignment = nil
 		m.Subscription = m.protocols[m.rank(g.protocol)].Metadata
 		g.heardFrom(m)
 	}

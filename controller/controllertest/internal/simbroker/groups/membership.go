@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"net"
 	"reflect"
 	"slices"
 
@@ -22,6 +21,8 @@ func (g *group) waitWhile(ctx context.Context, m *member, condition func() bool)
 		switch {
 		case !g.partition.Leading() || ctx.Err() != nil:
 			return kerr.NotCoordinator
+		case g.state == dead:
+			return kerr.RebalanceInProgress
 		case !slices.Contains(g.members, m):
 			return kerr.UnknownMemberID
 		case !condition():
@@ -36,18 +37,37 @@ func (s *Server) JoinGroup(ctx context.Context, from broker.Request, req *kmsg.J
 	resp := kmsg.NewPtrJoinGroupResponse()
 	resp.Generation = -1
 	resp.MemberID = req.MemberID
-	coordinator, err := s.coordinatorOf(req.Group)
-	if req.Group != "" && (req.SessionTimeoutMillis < minSessionMillis || req.SessionTimeoutMillis > maxSessionMillis) {
-		err = kerr.InvalidSessionTimeout
+	if req.Version == 0 {
+		req.RebalanceTimeoutMillis = req.SessionTimeoutMillis
 	}
-	if err == nil && req.MemberID != "" && coordinator.existing(req.Group) == nil {
-		err = kerr.UnknownMemberID
-	}
-	if err == nil {
-		err = coordinator.group(req.Group).join(ctx, from, req, resp)
-	}
-	resp.ErrorCode = protocol.ErrorCode(err)
+	resp.ErrorCode = protocol.ErrorCode(s.join(ctx, from, req, resp))
 	return resp
+}
+
+func (s *Server) join(ctx context.Context, from broker.Request, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse) error {
+	c, err := s.coordinatorOf(req.Group)
+	mixed := s.mixedGroup(req.Group)
+	switch {
+	case req.Group != "" && (req.SessionTimeoutMillis < minSessionMillis || req.SessionTimeoutMillis > maxSessionMillis):
+		return kerr.InvalidSessionTimeout
+	case err != nil:
+		return err
+	case mixed != nil && !mixed.Empty():
+		return mixed.join(ctx, s.sender(from), req, resp)
+	case req.MemberID != "" && c.existing(req.Group) == nil:
+		return kerr.UnknownMemberID
+	case mixed != nil:
+		if err := mixed.becomeClassic(); err != nil {
+			return err
+		}
+	}
+	return c.group(req.Group).join(ctx, from, req, resp)
+}
+
+// needsInvitation is true if the client must join again with an id that it is given (KIP-394). Otherwise each retry of
+// a first join would add a member that never comes back.
+func needsInvitation(req *kmsg.JoinGroupRequest) bool {
+	return req.MemberID == "" && req.InstanceID == nil && req.Version >= 4
 }
 
 func (g *group) join(ctx context.Context, from broker.Request, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse) error {
@@ -59,9 +79,7 @@ func (g *group) join(ctx context.Context, from broker.Request, req *kmsg.JoinGro
 		return kerr.InconsistentGroupProtocol
 	case req.MemberID == "":
 		resp.MemberID = from.ClientID + "-" + rand.Text()[:10]
-		// The client must join again with this id (KIP-394). Otherwise each retry of a first join would add a member that
-		// never comes back.
-		if req.Version >= 4 && req.InstanceID == nil {
+		if needsInvitation(req) {
 			g.invited[resp.MemberID] = true
 			return kerr.MemberIDRequired
 		}
@@ -84,20 +102,16 @@ func (g *group) join(ctx context.Context, from broker.Request, req *kmsg.JoinGro
 	if restarted {
 		unchanged = g.state == stable && g.vote() == g.protocol
 	}
-	host, _, _ := net.SplitHostPort(from.Remote.String())
 	m.MemberID = resp.MemberID
 	// A static member stays one, even if it joins again without saying so.
 	if req.InstanceID != nil {
 		m.InstanceID = req.InstanceID
 	}
 	m.ClientID = from.ClientID
-	m.ClientHost = "/" + host
+	m.ClientHost = hostOf(from)
 	m.protocols = req.Protocols
 	m.SessionTimeoutMillis = req.SessionTimeoutMillis
 	m.RebalanceTimeoutMillis = req.RebalanceTimeoutMillis
-	if req.Version == 0 {
-		m.RebalanceTimeoutMillis = req.SessionTimeoutMillis
-	}
 	g.heardFrom(m)
 	if !unchanged {
 		g.protocolType = req.ProtocolType
@@ -173,6 +187,9 @@ func (s *Server) SyncGroup(ctx context.Context, req *kmsg.SyncGroupRequest) *kms
 		resp.ErrorCode = kerr.InconsistentGroupProtocol.Code
 		return resp
 	}
+	if mixed := s.mixedGroup(req.Group); mixed != nil {
+		return mixed.sync(ctx, req)
+	}
 	g, m, err := s.memberOf(req.Group, req.MemberID, req.InstanceID, req.Generation)
 	if err == nil {
 		err = g.sync(ctx, m, req)
@@ -194,6 +211,9 @@ func (g *group) sync(ctx context.Context, m *member, req *kmsg.SyncGroupRequest)
 	m.syncing = true
 	defer func() { m.syncing = false }()
 	if unfinished() && m == g.members[0] {
+		for _, other := range g.members {
+			other.Assignment = nil
+		}
 		for _, part := range req.GroupAssignment {
 			if other, err := g.find(part.MemberID, nil); err == nil {
 				other.Assignment = part.MemberAssignment
@@ -222,6 +242,9 @@ func (g *group) sync(ctx context.Context, m *member, req *kmsg.SyncGroupRequest)
 
 // Heartbeat keeps a member's session alive, and tells it when it must join again.
 func (s *Server) Heartbeat(_ context.Context, req *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
+	if mixed := s.mixedGroup(req.Group); mixed != nil {
+		return &kmsg.HeartbeatResponse{ErrorCode: protocol.ErrorCode(mixed.classicHeartbeat(req))}
+	}
 	g, _, err := s.memberOf(req.Group, req.MemberID, req.InstanceID, req.Generation)
 	if err == nil && g.state == preparing {
 		err = kerr.RebalanceInProgress
@@ -230,31 +253,38 @@ func (s *Server) Heartbeat(_ context.Context, req *kmsg.HeartbeatRequest) *kmsg.
 }
 
 // LeaveGroup removes members, and starts a rebalance.
-func (s *Server) LeaveGroup(_ context.Context, req *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
+func (s *Server) LeaveGroup(ctx context.Context, req *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
 	c, err := s.coordinatorOf(req.Group)
-	resp := &kmsg.LeaveGroupResponse{ErrorCode: protocol.ErrorCode(err)}
 	if err != nil {
-		return resp
+		return &kmsg.LeaveGroupResponse{ErrorCode: protocol.ErrorCode(err)}
 	}
-	leave := func(id string, instance *string) int16 {
+	if mixed := c.consumers[req.Group]; mixed != nil {
+		return mixed.leave(ctx, req)
+	}
+	return answerLeave(req, func(id string, instance *string) error {
 		g := c.groups[req.Group]
 		if g == nil {
-			return kerr.UnknownMemberID.Code
+			return kerr.UnknownMemberID
 		}
 		m, err := g.find(id, instance)
 		if err == nil {
 			g.remove(m)
 		}
-		return protocol.ErrorCode(err)
-	}
+		return err
+	})
+}
+
+// answerLeave calls leave for each member that a request names.
+func answerLeave(req *kmsg.LeaveGroupRequest, leave func(id string, instance *string) error) *kmsg.LeaveGroupResponse {
+	resp := kmsg.NewPtrLeaveGroupResponse()
 	if req.Version < 3 {
-		resp.ErrorCode = leave(req.MemberID, nil)
+		resp.ErrorCode = protocol.ErrorCode(leave(req.MemberID, nil))
 	}
 	for _, m := range req.Members {
 		resp.Members = append(resp.Members, kmsg.LeaveGroupResponseMember{
 			MemberID:   m.MemberID,
 			InstanceID: m.InstanceID,
-			ErrorCode:  leave(m.MemberID, m.InstanceID),
+			ErrorCode:  protocol.ErrorCode(leave(m.MemberID, m.InstanceID)),
 		})
 	}
 	return resp

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/groups/consumer"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/metadata"
@@ -26,12 +27,9 @@ func (s *Server) deleteOffsets(ctx context.Context, req *kmsg.OffsetDeleteReques
 	if err != nil {
 		return nil, err
 	}
-	g := c.existing(req.Group)
-	switch {
-	case g == nil:
-		return nil, kerr.GroupIDNotFound
-	case g.state != empty && g.protocolType != "consumer": // only a consumer's subscription can be read
-		return nil, kerr.NonEmptyGroup
+	subscribes, err := c.subscriptionsOf(req.Group)
+	if err != nil {
+		return nil, err
 	}
 	resp := kmsg.NewPtrOffsetDeleteResponse()
 	var tombstones []partition.Record
@@ -42,7 +40,7 @@ func (s *Server) deleteOffsets(ctx context.Context, req *kmsg.OffsetDeleteReques
 			switch _, exists := s.broker.Image().Partition(topic.Topic, metadata.PartitionID(p.Partition)); {
 			case !exists:
 				result.ErrorCode = kerr.UnknownTopicOrPartition.Code
-			case g.mayRead(topic.Topic):
+			case subscribes(topic.Topic):
 				result.ErrorCode = kerr.GroupSubscribedToTopic.Code
 			default:
 				tombstones = append(tombstones, partition.Record{Key: offsetKey(req.Group, topic.Topic, p.Partition)})
@@ -55,6 +53,22 @@ func (s *Server) deleteOffsets(ctx context.Context, req *kmsg.OffsetDeleteReques
 		return resp, nil
 	}
 	return resp, c.store(ctx, tombstones...)
+}
+
+// subscriptionsOf returns a test of whether a group's members subscribe to a topic.
+func (c *Coordinator) subscriptionsOf(id string) (func(topic string) bool, error) {
+	if g := c.consumers[id]; g != nil {
+		topics := g.Topics()
+		return func(topic string) bool { return slices.Contains(topics, topic) }, nil
+	}
+	g := c.existing(id)
+	switch {
+	case g == nil:
+		return nil, kerr.GroupIDNotFound
+	case g.state != empty && g.protocolType != consumer.ProtocolType: // only a consumer's subscription can be read
+		return nil, kerr.NonEmptyGroup
+	}
+	return g.mayRead, nil
 }
 
 // mayRead reports whether a member subscribes to a topic, or has a subscription that cannot be read.

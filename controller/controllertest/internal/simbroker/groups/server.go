@@ -1,4 +1,5 @@
-// Package groups is the group coordinator of a simulated broker. It speaks Kafka's classic protocol.
+// Package groups is the group coordinator of a simulated broker. It speaks Kafka's classic protocol (group.go), and the
+// consumer protocol of KIP-848 (consumer_group.go).
 //
 // As in Kafka, groups and their offsets are records in the offsets topic, and the leader of a partition of that
 // topic runs a [Coordinator] for the groups in it. A [Server] takes each request to the right coordinator.
@@ -6,27 +7,11 @@
 package groups
 
 import (
-	"strconv"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/gokraft/gokraft/controller/broker"
 	"github.com/gokraft/gokraft/metadata"
 )
-
-// The bounds of a member's session timeout.
-const (
-	minSessionMillis = 6_000
-	maxSessionMillis = 1_800_000
-)
-
-// FixedConfigs returns this package's limits under the names of Kafka's broker configs.
-func FixedConfigs() map[string]string {
-	return map[string]string{
-		"group.min.session.timeout.ms": strconv.Itoa(minSessionMillis),
-		"group.max.session.timeout.ms": strconv.Itoa(maxSessionMillis),
-		"offset.metadata.max.bytes":    strconv.Itoa(maxOffsetMetadata),
-	}
-}
 
 // Broker is what a Server needs of the broker that it runs in.
 type Broker interface {
@@ -35,6 +20,8 @@ type Broker interface {
 	Coordinator(p metadata.Partition) *Coordinator
 	// Coordinators returns one for each partition of the offsets topic that the broker leads, in order.
 	Coordinators() []*Coordinator
+	// MayDescribe reports whether the ACLs let the sender of a request see a topic.
+	MayDescribe(from broker.Request, topic string) bool
 }
 
 // Server answers one broker's requests about groups.

@@ -91,7 +91,7 @@ func (s *Server) checkTransactionalCommitter(req *kmsg.OffsetCommitRequest) erro
 		return nil
 	case errors.Is(err, kerr.RebalanceInProgress):
 		return nil
-	case errors.Is(err, kerr.StaleMemberEpoch):
+	case errors.Is(err, kerr.StaleMemberEpoch), errors.Is(err, kerr.GroupIDNotFound):
 		return kerr.IllegalGeneration
 	}
 	return err
