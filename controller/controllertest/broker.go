@@ -58,10 +58,7 @@ func (c *Cluster) newBroker(id metadata.NodeID) (*Broker, error) {
 	if id < 0 || c.isController(id) {
 		return nil, errors.New("the brokers' ids have run out, or into the controllers': use a new cluster")
 	}
-	port := 0
-	if c.options.Port != 0 {
-		port = c.options.Port + c.brokersMade
-	}
+	port := nthPort(c.options.Port, c.brokersMade)
 	c.brokersMade++
 	addr, err := c.network.assign(c.hostOf(id), 9092, port)
 	if err != nil {
@@ -191,6 +188,8 @@ func (b *Broker) startSimulated(host Host) *simbroker.Broker {
 	c := b.c
 	agent := host.Config
 	agent.MaxReplicaLag = c.options.MaxReplicaLag
+	agent.HeartbeatInterval = c.options.heartbeatInterval()
+	agent.Configs = c.options.Configs
 	for i := 1; i < c.options.LogDirs; i++ {
 		agent.MoreDirs = append(agent.MoreDirs, b.logDir(i))
 	}
@@ -203,7 +202,7 @@ func (b *Broker) startSimulated(host Host) *simbroker.Broker {
 		Controller:        *c.controllers[0].config.Load(),
 		Stalled:           c.stalled(b),
 		Witness:           c.history,
-		Failed:            func(err error) { c.report(c.withTimeline(fmt.Errorf("broker %d has failed: %w", b.id, err))) },
+		Failed:            func(err error) { c.violate(fmt.Errorf("broker %d has failed: %w", b.id, err)) },
 	})
 }
 

@@ -49,7 +49,7 @@ func (c *Cluster) Dial(ctx context.Context, network, addr string) (net.Conn, err
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	if c.options.TCP {
-		return new(net.Dialer).DialContext(ctx, network, addr)
+		return new(net.Dialer).DialContext(ctx, network, c.network.bound(addr))
 	}
 	conn, err := c.network.Dialer(string(c.hostOf(Clients)))(ctx, network, addr)
 	if err != nil {

@@ -77,7 +77,7 @@ func start(t testing.TB, options Options) (*Cluster, error) {
 		options: options,
 		t:       t,
 		virtual: virtual,
-		network: newNetwork(options.TCP),
+		network: newNetwork(options),
 		clients: newClients(),
 		closed:  make(chan struct{}),
 	}
@@ -116,7 +116,7 @@ func (c *Cluster) boot() (err error) {
 	}
 	for i := range c.options.Controllers {
 		id := c.firstController + metadata.NodeID(i)
-		addr, err := c.network.assign(c.hostOf(id), 9093, 0)
+		addr, err := c.network.assign(c.hostOf(id), 9093, nthPort(c.options.ControllerPort, i))
 		if err != nil {
 			return err
 		}

@@ -96,6 +96,7 @@ func (k *Controller) start() error {
 	config.ReleaseVersion = c.options.ReleaseVersion
 	config.DisableELR = c.layout != nil && !c.layout.ELR
 	config.Raft.ManualElections = c.options.Scripted
+	c.options.configureController(&config)
 	if c.options.Controller != nil {
 		c.options.Controller(&config)
 	}

@@ -9,6 +9,10 @@ import (
 	"github.com/gokraft/gokraft/controller/controllertest/internal/watchdog"
 )
 
+// ErrBroken is in what [Cluster.Err] returns if the audit has found a breach, or one of the cluster's own nodes has
+// failed by itself. Misuse and failed waits do not have it.
+var ErrBroken = errors.New("broken invariant")
+
 // Err returns what has gone wrong since it was last called: misuse, failed waits and broken
 // invariants. With a test it is always nil, since those fail the test.
 func (c *Cluster) Err() (err error) {
@@ -53,7 +57,7 @@ func (c *Cluster) report(err error) {
 
 // violate reports a broken invariant.
 func (c *Cluster) violate(err error) {
-	c.report(c.withTimeline(fmt.Errorf("broken invariant: %w", err)))
+	c.report(c.withTimeline(fmt.Errorf("%w: %w", ErrBroken, err)))
 }
 
 func (c *Cluster) withTimeline(err error) error {

@@ -34,11 +34,17 @@ func (f *Fault) Undo() { f.c.lift(func(other *Fault) bool { return other == f })
 // String says what is wrong, as the timeline does.
 func (f *Fault) String() string { return f.name }
 
-// FaultsOn returns the faults in force on a node or on one of its links, oldest first.
-func (c *Cluster) FaultsOn(id metadata.NodeID) []*Fault {
+// Faults returns the faults in force, oldest first. One on requests is among them until it is undone, even if it has
+// used up its Count.
+func (c *Cluster) Faults() []*Fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(c.faults), func(f *Fault) bool { return !slices.Contains(f.on, id) })
+	return slices.Clone(c.faults)
+}
+
+// FaultsOn returns the faults in force on a node or on one of its links, oldest first.
+func (c *Cluster) FaultsOn(id metadata.NodeID) []*Fault {
+	return slices.DeleteFunc(c.Faults(), func(f *Fault) bool { return !slices.Contains(f.on, id) })
 }
 
 // Heal undoes every [Fault]. It restarts nothing.

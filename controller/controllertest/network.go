@@ -1,8 +1,13 @@
 package controllertest
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"math"
 	"net"
+	"net/netip"
+	"regexp"
 	"sync"
 
 	"github.com/gokraft/gokraft/controller/controllertest/internal/loopback"
@@ -28,17 +33,48 @@ func (c *Cluster) hostOf(id metadata.NodeID) host {
 }
 
 // network is always simulated, so that both modes have the same faults. With TCP, each node also
-// has a loopback port that leads into it.
+// has a real port that leads into it.
 type network struct {
 	*simnet.Network
 	tcp bool
+	// The ports are opened at ip, and have the host advertised in their addresses.
+	ip         netip.Addr
+	advertised string
 
 	mu    sync.Mutex
 	ports map[string]*loopback.Port
 }
 
-func newNetwork(tcp bool) *network {
-	return &network{Network: simnet.New(), tcp: tcp, ports: map[string]*loopback.Port{}}
+func newNetwork(o Options) *network {
+	return &network{Network: simnet.New(), tcp: o.TCP, ip: o.Listen, advertised: o.Advertise, ports: map[string]*loopback.Port{}}
+}
+
+var hostName = regexp.MustCompile(`^[\w.-]{1,253}$`)
+
+func (o *Options) defaultAddresses() error {
+	if !o.TCP && (o.ControllerPort != 0 || o.Listen.IsValid() || o.Advertise != "") {
+		return errors.New("a ControllerPort, Listen or Advertise is given without TCP: set that too")
+	}
+	o.Listen = cmp.Or(o.Listen, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	o.Advertise = cmp.Or(o.Advertise, o.Listen.String())
+	ip, notIP := netip.ParseAddr(o.Advertise)
+	switch {
+	case o.ControllerPort < 0 || o.ControllerPort+o.Controllers-1 > math.MaxUint16:
+		return fmt.Errorf("the controllers' ports would begin at %d: keep them all between 1 and 65535", o.ControllerPort)
+	case ip.IsUnspecified():
+		return fmt.Errorf("clients would be told to dial %s, which they cannot: advertise the host by which they reach this machine", ip)
+	case notIP != nil && !hostName.MatchString(o.Advertise):
+		return fmt.Errorf("%q cannot be advertised: give a host name or an IP address, without a port", o.Advertise)
+	}
+	return nil
+}
+
+// nthPort counts on from the first port. If that is 0, for any free one, so are all.
+func nthPort(first, n int) int {
+	if first == 0 {
+		return 0
+	}
+	return first + n
 }
 
 // assign returns a host's address, which stays its own for as long as the cluster lives.
@@ -46,15 +82,26 @@ func (n *network) assign(h host, simulatedPort, tcpPort int) (string, error) {
 	if !n.tcp {
 		return fmt.Sprintf("%s:%d", h, simulatedPort), nil
 	}
-	port, err := loopback.Reserve(tcpPort)
+	port, err := loopback.Reserve(n.ip, tcpPort)
 	if err != nil {
 		return "", fmt.Errorf("%s has no port: %w", h, err)
 	}
-	n.Assign(port.Addr(), string(h))
+	addr := net.JoinHostPort(n.advertised, fmt.Sprint(port.Addr().Port()))
+	n.Assign(addr, string(h))
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.ports[port.Addr()] = port
-	return port.Addr(), nil
+	n.ports[addr] = port
+	return addr, nil
+}
+
+// bound returns where this process reaches an advertised address, whose host may mean nothing here.
+func (n *network) bound(addr string) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if port := n.ports[addr]; port != nil {
+		return port.Addr().String()
+	}
+	return addr
 }
 
 func (n *network) listen(addr string) (net.Listener, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net/netip"
 	"time"
 
 	"github.com/gokraft/gokraft/controller"
@@ -39,9 +40,15 @@ type Options struct {
 	TCP bool
 	// Port is that of the first broker, and the others follow. The default is any free ones.
 	Port int
+	// ControllerPort is the same for the controllers.
+	ControllerPort int
+	// Listen is the IP address at which the ports are opened. The default is 127.0.0.1.
+	Listen netip.Addr
+	// Advertise is the host that clients are told to dial. The default is the address in Listen.
+	Advertise string
 
 	// Security guards every node's port. Its TLS is also what the nodes dial each other with, so the
-	// certificate must name 127.0.0.1 or, in memory, the hosts of Addrs and ControllerAddrs.
+	// certificate must name the hosts of Addrs and ControllerAddrs.
 	Security controller.Security
 	// Login is what the nodes and [Cluster.Client] log in with. It must be a super user's.
 	Login controller.Login
@@ -57,6 +64,9 @@ type Options struct {
 	GroupSessionTimeout, GroupHeartbeatInterval time.Duration
 	// RetentionInterval is how often old records are deleted. The default is 5 min.
 	RetentionInterval time.Duration
+	// Configs has settings of brokers and controllers under their names in Kafka's server.properties, such as
+	// num.partitions or log.retention.ms. docs/testing.md lists those that it takes.
+	Configs map[string]string
 	// Controller may change each controller's other settings. Its identity, storage and network are the cluster's to set.
 	Controller func(*controller.Config)
 
@@ -74,6 +84,8 @@ type Options struct {
 	// Logger gets the nodes' own logs. The default is silence.
 	Logger *slog.Logger
 }
+
+const defaultSessionTimeout = 9 * time.Second
 
 func (o Options) withDefaults(virtual bool) (Options, error) {
 	simulated := o.LogDirs != 0 || o.AutoCreateTopics || o.MaxReplicaLag != 0 || o.GroupJoinDelay != 0 ||
@@ -93,6 +105,8 @@ func (o Options) withDefaults(virtual bool) (Options, error) {
 		return o, errors.New("a Port is given without TCP: set that too")
 	case o.Port < 0 || o.Port+cmp.Or(o.Brokers, 3)-1 > math.MaxUint16:
 		return o, fmt.Errorf("the brokers' ports would begin at %d: keep them all between 1 and 65535", o.Port)
+	case o.Service != nil && len(o.Configs) > 0:
+		return o, errors.New("Configs is for a cluster of simulated brokers: with a Service, use Controller and the service's own settings")
 	case o.Budget != 0 && !virtual:
 		return o, errors.New("a Budget is given outside synctest.Test, where there is no virtual time: use go test -timeout")
 	case o.Combined && (o.Service == nil || o.Scripted || o.Layout != nil):
@@ -104,6 +118,9 @@ func (o Options) withDefaults(virtual bool) (Options, error) {
 			"are for simulated brokers: with a Service, set them in it")
 	}
 	o.Controllers = cmp.Or(o.Controllers, 3)
+	if err := errors.Join(o.defaultAddresses(), o.adoptConfigs()); err != nil {
+		return o, err
+	}
 	o.Brokers = cmp.Or(o.Brokers, 3)
 	o.LogDirs = cmp.Or(o.LogDirs, 1)
 	wait := 2 * time.Minute
@@ -111,7 +128,7 @@ func (o Options) withDefaults(virtual bool) (Options, error) {
 		wait = 10 * time.Minute
 	}
 	return o, errors.Join(
-		orDefault("SessionTimeout", &o.SessionTimeout, 9*time.Second),
+		orDefault("SessionTimeout", &o.SessionTimeout, defaultSessionTimeout),
 		orDefault("MaxReplicaLag", &o.MaxReplicaLag, 30*time.Second),
 		orDefault("GroupJoinDelay", &o.GroupJoinDelay, 3*time.Second),
 		o.defaultGroupTimes(),

@@ -172,7 +172,7 @@ func (b *Broker) intercept(ctx context.Context, request broker.Request, next bro
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("broker %d has met a bug: %v\n%s", b.id, cause, debug.Stack())
-			b.c.report(err)
+			b.c.report(fmt.Errorf("%w: %w", ErrBroken, err))
 		}
 	}()
 	if simbroker.IsReplication(request.Body) || simbroker.IsEnrolment(request.Body) {

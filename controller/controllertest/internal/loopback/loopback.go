@@ -4,24 +4,25 @@ package loopback
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
+	"net/netip"
+	"strconv"
 	"sync"
 )
 
-// Port is a loopback port that refuses connections unless it is being forwarded.
+// Port is a port, usually on loopback, that refuses connections unless it is being forwarded.
 type Port struct {
-	addr string
+	addr netip.AddrPort
 	// held is a connection to the port itself. It keeps the system from handing the port to
 	// another test while nothing listens there.
 	held []net.Conn
 }
 
 // Reserve takes a port, or any free one for 0.
-func Reserve(number int) (*Port, error) {
+func Reserve(ip netip.Addr, number int) (*Port, error) {
 	ctx := context.Background()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", number))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(ip.String(), strconv.Itoa(number)))
 	if err != nil {
 		return nil, err
 	}
@@ -36,14 +37,15 @@ func Reserve(number int) (*Port, error) {
 			return nil, errors.Join(err, near.Close())
 		}
 		if far.RemoteAddr().String() == near.LocalAddr().String() {
-			return &Port{listener.Addr().String(), []net.Conn{near, far}}, nil
+			taken := listener.Addr().(*net.TCPAddr).AddrPort().Port()
+			return &Port{netip.AddrPortFrom(ip, taken), []net.Conn{near, far}}, nil
 		}
 		_ = far.Close() // a client that was waiting for this port
 	}
 }
 
-// Addr returns the host:port.
-func (p *Port) Addr() string { return p.addr }
+// Addr returns where the port is open.
+func (p *Port) Addr() netip.AddrPort { return p.addr }
 
 // Release gives the port up.
 func (p *Port) Release() {
@@ -55,10 +57,10 @@ func (p *Port) Release() {
 // DialFunc opens a connection on the simulated network.
 type DialFunc func(ctx context.Context, network, addr string) (net.Conn, error)
 
-// Forward leads the port's connections to a simulated listener of the same address, which it takes
+// Forward leads the port's connections to a simulated listener, which it takes
 // over. Closing the result closes that listener, the port and those connections.
 func (p *Port) Forward(simulated net.Listener, dial DialFunc) (net.Listener, error) {
-	outside, err := new(net.ListenConfig).Listen(context.Background(), "tcp", p.addr)
+	outside, err := new(net.ListenConfig).Listen(context.Background(), "tcp", p.addr.String())
 	if err != nil {
 		return nil, errors.Join(err, simulated.Close())
 	}

@@ -2,6 +2,7 @@ package simbroker
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -148,14 +149,19 @@ func (b *Broker) createInternalTopic(ctx context.Context, name string) {
 		Name:    name,
 		Configs: map[string]string{"retention.ms": "-1", "retention.bytes": "-1"},
 	}
-	if name == transactions.StateTopic {
-		// This is transaction.state.log.min.isr.
-		spec.MinISR = min(len(brokers), 2)
+	settings := internalTopics()[name]
+	replicas := b.setting(settings.replicas, min(len(brokers), 3))
+	if replicas > len(brokers) {
+		b.config.Witness.Note(fmt.Sprintf("%s cannot be created: %s is %d, and there are %d brokers", name, settings.replicas, replicas, len(brokers)))
+		return
+	}
+	if settings.minISR != "" {
+		spec.MinISR = b.setting(settings.minISR, min(replicas, 2))
 	}
 	// The replicas are not placed at random, so that a group has the same coordinator in every run.
-	for id := range groups.InternalPartitions {
+	for id := range b.setting(settings.partitions, groups.InternalPartitions) {
 		first := id % len(brokers)
-		spec.Assignment = append(spec.Assignment, slices.Concat(brokers[first:], brokers[:first])[:min(len(brokers), 3)])
+		spec.Assignment = append(spec.Assignment, slices.Concat(brokers[first:], brokers[:first])[:replicas])
 	}
 	_, _ = b.config.Client.CreateTopic(ctx, spec)
 }

@@ -2,6 +2,7 @@ package configs
 
 import (
 	"fmt"
+	"math"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -9,13 +10,19 @@ import (
 
 const defaultRetentionHours = "168"
 
-// fixedDefinitions is some of the broker configs that cannot change at run time: those that clients ask about.
+// fixedDefinitions is some of the broker configs that cannot change at run time: those that clients ask
+// about, and those that a test cluster can be given.
 var fixedDefinitions = sync.OnceValue(func() map[string]Definition {
 	byName := map[string]Definition{}
 	for _, d := range []Definition{
 		{"auto.create.topics.enable", boolean(), "true", ""},
+		{"auto.leader.rebalance.enable", boolean(), "true", ""},
+		{"broker.heartbeat.interval.ms", intFrom(1), "2000", ""},
 		{"broker.id", intFrom(-1), "-1", ""},
 		{"broker.rack", text(), "", ""},
+		{"broker.session.timeout.ms", intFrom(1), "9000", ""},
+		{"controller.quorum.election.timeout.ms", intFrom(10), "1000", ""},
+		{"controller.quorum.request.timeout.ms", intFrom(10), "2000", ""},
 		{"default.replication.factor", intFrom(1), "1", ""},
 		{"delete.topic.enable", boolean(), "true", ""},
 		{"group.consumer.heartbeat.interval.ms", intFrom(1), "5000", ""},
@@ -23,13 +30,21 @@ var fixedDefinitions = sync.OnceValue(func() map[string]Definition {
 		{"group.initial.rebalance.delay.ms", intFrom(0), "3000", ""},
 		{"group.max.session.timeout.ms", intFrom(0), "1800000", ""},
 		{"group.min.session.timeout.ms", intFrom(0), "6000", ""},
+		{"leader.imbalance.check.interval.seconds", longFrom(1), "300", ""},
 		{"log.retention.check.interval.ms", longFrom(1), "300000", ""},
 		{"log.retention.hours", intFrom(-1), defaultRetentionHours, ""},
 		{"node.id", intFrom(0), "", ""},
 		{"num.partitions", intFrom(1), "1", ""},
 		{"offset.metadata.max.bytes", intFrom(0), "4096", ""},
 		{"offsets.topic.num.partitions", intFrom(1), "50", ""},
-		{"replica.lag.time.max.ms", anyLong(), "30000", ""},
+		{"offsets.topic.replication.factor", whole(kmsg.ConfigTypeShort, 1, math.MaxInt16), "3", ""},
+		{"replica.lag.time.max.ms", longFrom(1), "30000", ""},
+		{"transaction.abort.timed.out.transaction.cleanup.interval.ms", intFrom(1), "10000", ""},
+		{"transaction.max.timeout.ms", intFrom(1), "900000", ""},
+		{"transaction.state.log.min.isr", intFrom(1), "2", ""},
+		{"transaction.state.log.num.partitions", intFrom(1), "50", ""},
+		{"transaction.state.log.replication.factor", whole(kmsg.ConfigTypeShort, 1, math.MaxInt16), "3", ""},
+		{"unclean.leader.election.interval.ms", longFrom(1), "300000", ""},
 	} {
 		byName[d.Name] = d
 	}

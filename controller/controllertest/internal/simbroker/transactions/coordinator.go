@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// timeoutCheckInterval is transaction.abort.timed.out.transaction.cleanup.interval.ms.
-	timeoutCheckInterval = 10 * time.Second
 	// requestTimeout is request.timeout.ms.
 	requestTimeout = 30 * time.Second
 	// valueVersion is the first version of the state's record that has the fields of KIP-890.
@@ -86,7 +84,7 @@ func NewCoordinator(b Broker, p Partition, role broker.Role) *Coordinator {
 
 func (c *Coordinator) run() {
 	for c.leading() {
-		untilCheck, cancel := context.WithTimeout(c.role.Context, timeoutCheckInterval)
+		untilCheck, cancel := context.WithTimeout(c.role.Context, c.broker.Time(TimeoutCheckConfig, 10*time.Second))
 		for untilCheck.Err() == nil {
 			_ = c.catchUp() // It fails only while loading, and the next change tries again.
 			c.partition.Await(untilCheck)

@@ -12,9 +12,6 @@ import (
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 )
 
-// maxTimeout is transaction.max.timeout.ms.
-const maxTimeout = 15 * time.Minute
-
 // InitProducerID gives a producer its id and epoch. With a transactional id, that fences the producer before it.
 func (s *Server) InitProducerID(ctx context.Context, req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
 	given, err := s.initProducer(ctx, req)
@@ -36,7 +33,7 @@ func (s *Server) initProducer(ctx context.Context, req *kmsg.InitProducerIDReque
 	case req.TransactionalID == nil:
 		given.ID, err = s.broker.NewProducerID(ctx)
 		return given, err
-	case *req.TransactionalID != "" && (timeout <= 0 || timeout > maxTimeout):
+	case *req.TransactionalID != "" && (timeout <= 0 || timeout > s.broker.Time(MaxTimeoutConfig, 15*time.Minute)):
 		return given, kerr.InvalidTransactionTimeout
 	}
 	c, err := s.coordinatorOf(*req.TransactionalID)

@@ -18,6 +18,7 @@ package transactions
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,6 +30,12 @@ import (
 
 // StateTopic holds the state of every transactional id, in Kafka's records.
 const StateTopic = "__transaction_state"
+
+// The broker configs that this package reads.
+const (
+	MaxTimeoutConfig   = "transaction.max.timeout.ms"
+	TimeoutCheckConfig = "transaction.abort.timed.out.transaction.cleanup.interval.ms"
+)
 
 // PartitionOf returns the partition that holds a transactional id.
 func PartitionOf(image *metadata.Image, id string) (metadata.Partition, bool) {
@@ -42,6 +49,8 @@ type Broker interface {
 	Coordinator(p metadata.Partition) *Coordinator
 	// Coordinators returns one for each partition of the state topic that the broker leads, in order.
 	Coordinators() []*Coordinator
+	// Time returns the value of a broker config that is in milliseconds.
+	Time(config string, byDefault time.Duration) time.Duration
 	// NewProducerID may release the lock.
 	NewProducerID(ctx context.Context) (int64, error)
 	// Send releases the lock until a broker, which may be this one, has answered.
