@@ -1,154 +1,101 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gokraft/gokraft/cmd/gokraft/internal/dev"
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/history"
-	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
-	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/controllertest"
 )
 
+// devFlags is the command line of dev. Most flags go straight into the options.
+type devFlags struct {
+	options           controllertest.Options
+	layout            string
+	overrides, logins []string
+	ui                uiOptions
+}
+
 func devCommand() *cobra.Command {
-	options := controllertest.Options{TCP: true, AutoCreateTopics: true, GroupJoinDelay: time.Millisecond}
-	cmd := &cobra.Command{Use: "dev", Short: "Run a whole cluster on loopback, with its records in memory"}
+	f := &devFlags{options: controllertest.Options{TCP: true}}
+	options := &f.options
+	cmd := &cobra.Command{
+		Use:   "dev [flags] [-- COMMAND...]",
+		Short: "Run a whole cluster with its records in memory, until interrupted or for one command",
+	}
 	cmd.Flags().IntVar(&options.Brokers, "brokers", 3, "how many brokers")
 	cmd.Flags().IntVar(&options.Controllers, "controllers", 3, "how many controllers")
+	cmd.Flags().IntVar(&options.LogDirs, "log-dirs", 1, "how many log directories each broker has")
 	cmd.PersistentFlags().IntVar(&options.Port, "port", 9092, "the port of the first broker; the others follow")
+	cmd.Flags().Var(parsedFlag(&options.ControllerPort, "", asInt(parseCount[int32])), "controller-port",
+		"the `port` of the first controller; the others follow (default: any free ones)")
+	cmd.Flags().Var(parsedFlag(&options.Listen, "127.0.0.1", parseIP), "listen", "open the ports at this IP `address`")
+	cmd.Flags().Var(parsedFlag(&options.Advertise, "", parseName), "advertise", "the `host` that clients are told to dial (default: that of --listen)")
+	cmd.Flags().StringArrayVar(&f.overrides, "override", nil, "a broker or controller setting of Kafka's, as `KEY=VALUE`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.logins, "sasl-user", nil, "demand SASL, and let in this super user, as `NAME=PASSWORD`; may be repeated")
 	cmd.Flags().StringSliceVar(&options.Racks, "racks", nil, "rack `names`, dealt out to the brokers in turn")
 	releaseFlag(cmd, &options.ReleaseVersion)
-	var from string
-	cmd.Flags().Var(parsedFlag(&from, "", parseName), "layout", "start with the brokers, topics and configs of this `file`: a .checkpoint of Kafka's, or a backup")
+	cmd.Flags().Var(parsedFlag(&f.layout, "", parseName), "layout", "start with the brokers, topics and configs of this `file`: a .checkpoint of Kafka's, or a backup")
 	cmd.MarkFlagsMutuallyExclusive("layout", "brokers")
 	cmd.MarkFlagsMutuallyExclusive("layout", "racks")
-	var ui uiOptions
-	cmd.Flags().BoolVar(&ui.on, "ui", false, "serve a web page that draws the cluster, with buttons to break it")
-	cmd.Flags().Uint16Var(&ui.port, "ui-port", 0, "the page's `port` on 127.0.0.1 (default: any free one)")
-	cmd.Args = cobra.MatchAll(cobra.NoArgs, func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("ui-port") && !ui.on {
-			return errors.New("--ui-port is given without --ui: add that too")
+	cmd.Flags().BoolVar(&f.ui.on, "ui", false, "serve a web page that draws the cluster, with buttons to break it")
+	cmd.Flags().Uint16Var(&f.ui.port, "ui-port", 0, "the page's `port` on 127.0.0.1 (default: any free one)")
+	cmd.Args = f.check
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := f.complete(); err != nil {
+			return err
 		}
-		if min(options.Brokers, options.Controllers, options.Port) < 1 {
-			return errors.New("--brokers, --controllers and --port must each be at least 1")
-		}
-		return nil
-	})
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if from != "" {
-			layout, err := history.ReadState(from)
-			if err != nil {
-				return err
-			}
-			options.Layout = layout
-			options.Brokers = 0
-		}
-		return runDev(cmd.Context(), options, ui, cmd.OutOrStdout())
+		return runDev(cmd, f, args)
 	}
-	cmd.AddCommand(
-		devOrderCommand("kill", "Kill a broker or controller of a running dev cluster", &options.Port),
-		devOrderCommand("restart", "Start it again, after a clean stop if it is running", &options.Port),
-	)
+	for _, each := range orders() {
+		cmd.AddCommand(each.command(&options.Port))
+	}
 	return cmd
 }
 
-func devOrderCommand(verb, summary string, port *int) *cobra.Command {
-	var id int64
-	takesID := cobra.MatchAll(takes(1, 1), func(_ *cobra.Command, args []string) (err error) {
-		if id, err = strconv.ParseInt(args[0], 10, 32); err != nil {
-			return fmt.Errorf("%q is no node's id: give one that the cluster printed when it started", args[0])
-		}
-		return nil
-	})
-	return &cobra.Command{Use: verb + " ID", Short: summary, Args: takesID, RunE: func(cmd *cobra.Command, _ []string) error {
-		if err := dev.Send(cmd.Context(), *port, dev.Command{Verb: verb, Node: int32(id)}); err != nil {
-			return err
-		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Node %d is %sed.\n", id, verb)
-		return err
-	}}
+func (f *devFlags) check(cmd *cobra.Command, args []string) (err error) {
+	options := &f.options
+	switch dash := cmd.ArgsLenAtDash(); {
+	case len(args) > 0 && dash != 0:
+		return fmt.Errorf("unknown command %q: check its spelling or, to run a program against a cluster, put -- before it", args[0])
+	case len(args) == 0 && dash == 0:
+		return errors.New("nothing follows --: give the command to run against the cluster")
+	case cmd.Flags().Changed("ui-port") && !f.ui.on:
+		return errors.New("--ui-port is given without --ui: add that too")
+	case min(options.Brokers, options.Controllers, options.LogDirs, options.Port) < 1:
+		return errors.New("--brokers, --controllers, --log-dirs and --port must each be at least 1")
+	case options.Listen.IsUnspecified() && options.Advertise == "":
+		return fmt.Errorf("clients cannot be told to dial %v: give --advertise the host by which they reach this machine", options.Listen)
+	}
+	// A command is told its address, so any ports will do, and several runs need not take turns.
+	if len(args) > 0 && !cmd.Flags().Changed("port") {
+		options.Port = 0
+	}
+	options.Configs, err = parseSettings(f.overrides)
+	return errors.Join(err, demandLogins(options, f.logins))
 }
 
-func introduce(cluster *controllertest.Cluster, out io.Writer) {
-	var ids []int32
-	for _, b := range cluster.Brokers() {
-		ids = append(ids, b.ID())
-	}
-	brokers := fmt.Sprint("Brokers, from id ", ids[0], ":")
-	if consecutive := int(ids[len(ids)-1]-ids[0]) == len(ids)-1; !consecutive {
-		brokers = fmt.Sprint("Brokers ", ids, ":")
-	}
-	fmt.Fprintf(out, "%-27s %s\n", brokers, strings.Join(cluster.Addrs(), ","))
-	fmt.Fprintf(out, "%-27s %s\n", fmt.Sprint("Controllers, from id ", cluster.Controllers()[0].ID(), ":"), strings.Join(cluster.ControllerAddrs(), ","))
-	for _, omission := range cluster.Omissions() {
-		fmt.Fprintf(out, "Unlike in the file, %s.\n", output.Escape(omission))
-	}
-}
-
-func runDev(ctx context.Context, options controllertest.Options, ui uiOptions, out io.Writer) (err error) {
-	replicas := min(options.Brokers, 3)
-	if options.Layout != nil {
-		replicas = min(len(slices.Collect(options.Layout.Brokers())), 3)
-	}
-	options.Controller = func(config *controller.Config) { config.DefaultReplicationFactor = replicas }
-	cluster, err := controllertest.Start(options)
-	if portIsTaken(err) {
-		return fmt.Errorf("%w; a port is taken, so choose others with --port", err)
-	} else if err != nil {
-		return err
-	}
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	defer func() { err = errors.Join(err, cluster.Close()) }()
-	control, err := dev.Listen(ctx, options.Port)
-	if err != nil {
-		return err
-	}
-	defer control.Close()
-	operator := dev.NewOperator(cluster)
-	tasks.Go(func() { dev.Serve(control, operator.Execute) })
-
-	next := len(cluster.Timeline())
-	introduce(cluster, out)
-	if ui.on {
-		url, stop, err := serveUI(ctx, ui.port, cluster, operator.Execute)
-		if err != nil {
+// complete reads the layout, and adds the settings in which a dev cluster differs from Kafka's defaults.
+func (f *devFlags) complete() (err error) {
+	options := &f.options
+	brokers := options.Brokers
+	if f.layout != "" {
+		if options.Layout, err = history.ReadState(f.layout); err != nil {
 			return err
 		}
-		defer stop()
-		fmt.Fprintf(out, "The page:                   %s\n", url)
+		brokers = len(slices.Collect(options.Layout.Brokers()))
+		options.Brokers = 0
 	}
-	fmt.Fprintf(out, "Topics are created on demand, with %d replicas. Records live in memory, and are gone when this stops.\n", replicas)
-	fmt.Fprintf(out, "Ready. In another terminal, try: gokraft dev kill %d --port %d\n", cluster.Brokers()[0].ID(), options.Port)
-	for tick := time.Tick(100 * time.Millisecond); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick:
-		}
-		for _, event := range cluster.Timeline().From(next) {
-			event.Text = output.Escape(event.Text)
-			next = event.Number + 1
-			fmt.Fprint(out, controllertest.Timeline{event})
-		}
-		if err := operator.Failures(); err != nil {
-			return err
-		}
+	settings := map[string]string{
+		"auto.create.topics.enable":        "true",
+		"default.replication.factor":       fmt.Sprint(min(max(brokers, 1), 3)),
+		"group.initial.rebalance.delay.ms": "0",
 	}
-}
-
-func portIsTaken(err error) bool {
-	const onWindows = syscall.Errno(10048) // WSAEADDRINUSE. There, no socket returns package syscall's EADDRINUSE.
-	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, onWindows)
+	maps.Copy(settings, options.Configs)
+	options.Configs = settings
+	return nil
 }

@@ -69,19 +69,25 @@ func (b *background) prints(fragment string) {
 	}
 }
 
+// withoutHome also gives the test a place of its own for control sockets, and returns it.
+func withoutHome(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "dev") // t.TempDir is too long for a socket's name
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	t.Setenv("TMPDIR", dir)
+	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "GOKRAFT_DEV_SOCKET"} {
+		t.Setenv(name, "")
+	}
+	return dir
+}
+
 // startDev needs ports in a row, which the system does not hand out. It tries some below those that it does.
 func startDev(t *testing.T, args ...string) (cluster *background, port string) {
-	home, err := os.MkdirTemp("", "home") // t.TempDir is too long for a socket's name
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(home) })
-	t.Setenv("HOME", home)
-	t.Setenv("XDG_CACHE_HOME", home)
+	withoutHome(t)
 	for {
 		port = strconv.Itoa(20_000 + rand.IntN(10_000))
 		cluster = inBackground(t, append([]string{"dev", "--port", port}, args...)...)
-		if cluster.next("127.0.0.1:"+port) != "" {
+		if cluster.next(":"+port) != "" {
 			return cluster, port
 		} else if !strings.Contains(cluster.stderr.String(), "has no port") {
 			t.Fatal(&cluster.stderr)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -73,6 +74,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	for _, line := range linesOf(err) {
 		fmt.Fprintln(stderr, "gokraft:", output.Escape(line))
+	}
+	if failed, ok := errors.AsType[failedCommand](err); ok {
+		return failed.status()
 	}
 	if accepted {
 		return exitFailed

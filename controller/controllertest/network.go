@@ -55,6 +55,9 @@ func (o *Options) defaultAddresses() error {
 	if !o.TCP && (o.ControllerPort != 0 || o.Listen.IsValid() || o.Advertise != "") {
 		return errors.New("a ControllerPort, Listen or Advertise is given without TCP: set that too")
 	}
+	if ip, _ := netip.ParseAddr(o.Advertise); ip.IsLoopback() {
+		o.Listen = cmp.Or(o.Listen, ip)
+	}
 	o.Listen = cmp.Or(o.Listen, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	o.Advertise = cmp.Or(o.Advertise, o.Listen.String())
 	ip, notIP := netip.ParseAddr(o.Advertise)

@@ -42,7 +42,8 @@ type Options struct {
 	Port int
 	// ControllerPort is the same for the controllers.
 	ControllerPort int
-	// Listen is the IP address at which the ports are opened. The default is 127.0.0.1.
+	// Listen is the IP address at which the ports are opened. The default is 127.0.0.1, or Advertise if that is
+	// another loopback address.
 	Listen netip.Addr
 	// Advertise is the host that clients are told to dial. The default is the address in Listen.
 	Advertise string

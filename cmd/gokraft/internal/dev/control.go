@@ -1,6 +1,6 @@
-// Package dev lets another terminal act on a running development cluster.
+// Package dev lets another process act on a running development cluster.
 //
-// It uses a Unix socket in the user's own cache directory, so no other user or web page can.
+// It uses a Unix socket in a directory of the user's own, so no other user or web page can.
 package dev
 
 import (
@@ -9,80 +9,92 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
+	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/controller/controllertest"
+	"github.com/gokraft/gokraft/metadata"
 )
 
-// Command is something to do to one node.
+// Command is something to do to a cluster. Its verb says which of the other fields count.
 type Command struct {
-	Verb string `json:"verb"`
-	Node int32  `json:"node"`
+	Verb string          `json:"verb"`
+	Node metadata.NodeID `json:"node"`
+	// To is the other end of a link that begins at Node.
+	To     metadata.NodeID `json:"to"`
+	OneWay bool            `json:"one_way"`
+	Delay  time.Duration   `json:"delay"`
+	Dir    int32           `json:"dir"`
+	Topic  string          `json:"topic"`
+	Fault  FaultID         `json:"fault"`
+
+	// Key and Match choose requests, and Code is the error to fail them with.
+	Key   kmsg.Key             `json:"key"`
+	Match controllertest.Match `json:"match"`
+	Code  int16                `json:"code"`
+}
+
+// Result is what a command has made or found. Most make nothing.
+type Result struct {
+	Fault  *Fault  `json:"fault,omitempty"`
+	Broker *Broker `json:"broker,omitempty"`
+	Status *Status `json:"status,omitempty"`
 }
 
 type reply struct {
+	Result
 	Error string `json:"error"`
 }
 
-func socketPath(port int) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", fmt.Errorf("there is no place for the control socket: %w", err)
-	}
-	return filepath.Join(cache, "gokraft", fmt.Sprintf("dev-%d.sock", port)), nil
-}
-
-// Listen must be called by the process that holds the port, which shows that a socket left there is stale.
-func Listen(ctx context.Context, port int) (net.Listener, error) {
-	path, err := socketPath(port)
-	if err == nil {
-		err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.RemoveAll(path))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return new(net.ListenConfig).Listen(ctx, "unix", path)
-}
-
-// Serve carries out commands, one at a time, until the listener is closed.
-func Serve(listener net.Listener, execute func(Command) error) {
+// Serve carries out commands until the listener is closed, and returns when the last has ended.
+func Serve(listener net.Listener, execute func(Command) (Result, error)) {
+	var callers sync.WaitGroup
+	defer callers.Wait()
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
 			return
 		}
-		_ = conn.SetReadDeadline(time.Now().Add(time.Second)) // If this fails, the read fails too.
-		var command Command
-		var answer reply
-		if err = json.NewDecoder(conn).Decode(&command); err == nil {
-			err = execute(command)
-		}
-		if err != nil {
-			answer.Error = err.Error()
-		}
-		_ = json.NewEncoder(conn).Encode(answer) // If the reply is lost, the sender reports that.
-		_ = conn.Close()
+		callers.Go(func() { answer(conn, execute) })
 	}
 }
 
-// Send returns when the command has been carried out.
-func Send(ctx context.Context, port int, command Command) error {
-	path, err := socketPath(port)
-	if err != nil {
-		return err
+func answer(conn net.Conn, execute func(Command) (Result, error)) {
+	defer conn.Close()
+	const patience = 10 * time.Second
+	_ = conn.SetReadDeadline(time.Now().Add(patience)) // If this fails, the read fails too.
+	var command Command
+	var answer reply
+	err := json.NewDecoder(conn).Decode(&command)
+	if err == nil {
+		answer.Result, err = execute(command)
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 	if err != nil {
-		return fmt.Errorf("no \"gokraft dev\" of yours is running on port %d: start one, or give its --port (%w)", port, err)
+		answer.Error = err.Error()
+	}
+	_ = conn.SetWriteDeadline(time.Now().Add(patience))
+	_ = json.NewEncoder(conn).Encode(answer) // If the reply is lost, the sender reports that.
+}
+
+// ErrNoCluster is in the error of Send if it has reached none.
+var ErrNoCluster = errors.New(`no "gokraft dev" of yours is running`)
+
+// Send returns when the command has been carried out.
+func (s Socket) Send(ctx context.Context, command Command) (Result, error) {
+	conn, err := s.dial(ctx)
+	if err != nil {
+		return Result{}, fmt.Errorf("%w (%w)", ErrNoCluster, err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var answer reply
 	if err := errors.Join(json.NewEncoder(conn).Encode(command), json.NewDecoder(conn).Decode(&answer)); err != nil {
-		return fmt.Errorf("the cluster did not answer: %w", err)
+		return Result{}, fmt.Errorf("the cluster did not answer: %w", err)
 	}
 	if answer.Error != "" {
-		return errors.New(answer.Error)
+		return Result{}, errors.New(answer.Error)
 	}
-	return nil
+	return answer.Result, nil
 }

@@ -1,65 +1,83 @@
 package dev
 
 import (
-	"fmt"
+	"errors"
+	"strings"
 	"sync"
 
 	"github.com/gokraft/gokraft/controller/controllertest"
 )
 
-// Operator carries out commands on a cluster, one at a time.
+// Operator carries out commands on a cluster.
 type Operator struct {
 	cluster *controllertest.Cluster
-	mu      sync.Mutex
+
+	// turn is held during a command. The cluster keeps all errors in one place, so that is how a command knows its own.
+	turn   sync.Mutex
+	broken error
+
+	mu       sync.Mutex
+	faultIDs map[*controllertest.Fault]FaultID
+	lastID   FaultID
 }
 
 // NewOperator takes a cluster that was started without a test.
 func NewOperator(cluster *controllertest.Cluster) *Operator { return &Operator{cluster: cluster} }
 
-// Execute carries out a command. It does not wait for the cluster to react.
-func (o *Operator) Execute(command Command) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	verbs, err := o.verbs(command.Node)
-	if err != nil {
-		return err
+// Execute carries out a command, after any that is under way. It does not wait for the cluster to react.
+func (o *Operator) Execute(command Command) (Result, error) {
+	if command.Verb == "status" {
+		return Result{Status: o.status()}, nil
 	}
-	do := verbs[command.Verb]
-	if do == nil {
-		return fmt.Errorf("%q cannot be done to node %d", command.Verb, command.Node)
-	}
-	do()
-	return o.cluster.Err()
+	o.turn.Lock()
+	defer o.turn.Unlock()
+	result, err := o.carryOut(command)
+	return result, errors.Join(err, o.collect(o.cluster.Err()))
 }
 
-func (o *Operator) verbs(id int32) (map[string]func(), error) {
-	heal := func() {
-		for _, fault := range o.cluster.FaultsOn(id) {
-			fault.Undo()
-		}
+// collect takes an error of the cluster's, and remembers it if it is more than a command's mistake.
+func (o *Operator) collect(err error) error {
+	if err == nil {
+		return nil
 	}
-	var ids []int32
-	for _, b := range o.cluster.Brokers() {
-		ids = append(ids, b.ID())
-		if b.ID() == id {
-			return map[string]func(){
-				"kill": b.Kill, "restart": b.Restart, "heal": heal,
-				"stall": func() { b.Stall() }, "isolate": func() { b.CutFromQuorum() },
-			}, nil
-		}
+	reworded := Reword(err)
+	if errors.Is(err, controllertest.ErrBroken) && o.broken == nil {
+		o.broken = reworded
 	}
-	for _, k := range o.cluster.Controllers() {
-		ids = append(ids, k.ID())
-		if k.ID() == id {
-			return map[string]func(){"kill": k.Kill, "restart": k.Restart, "heal": heal, "isolate": func() { k.Isolate() }}, nil
-		}
-	}
-	return nil, fmt.Errorf("there is no node %d: the ids are %v", id, ids)
+	return reworded
 }
 
-// Failures returns what has gone wrong in the cluster, other than through a command.
-func (o *Operator) Failures() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.cluster.Err()
+// Broken returns the first breach that the audit has found. While a command is under way it has no news.
+func (o *Operator) Broken() error {
+	if !o.turn.TryLock() {
+		return nil
+	}
+	defer o.turn.Unlock()
+	_ = o.collect(o.cluster.Err()) // Between commands there are only errors that it remembers.
+	return o.broken
+}
+
+// Close stops the cluster, which ends any command, and returns the first breach.
+func (o *Operator) Close() error {
+	err := o.cluster.Close()
+	o.turn.Lock()
+	defer o.turn.Unlock()
+	_ = o.collect(err) // Any other error is that of the command that was cut short.
+	return o.broken
+}
+
+// Reword puts an error of the test kit's in the terms of the command line, and leaves out the timeline.
+func Reword(err error) error {
+	text, _, _ := strings.Cut(err.Error(), "\ntimeline:\n")
+	text = strings.NewReplacer(
+		"controllertest: invalid options: ", "",
+		"controllertest: ", "",
+		"Options.LogDirs", "--log-dirs",
+		"leave Match.Topic empty", "leave out --topic",
+	).Replace(text)
+	var lines []error
+	for line := range strings.SplitSeq(text, "\n") {
+		lines = append(lines, errors.New(line))
+	}
+	return errors.Join(lines...)
 }
