@@ -44,10 +44,12 @@ func setTime(field *time.Duration, unit time.Duration) setter {
 // times returns the fields that have a name among Kafka's settings.
 func (o *Options) times() map[string]*time.Duration {
 	return map[string]*time.Duration{
-		"broker.session.timeout.ms":        &o.SessionTimeout,
-		"group.initial.rebalance.delay.ms": &o.GroupJoinDelay,
-		"log.retention.check.interval.ms":  &o.RetentionInterval,
-		"replica.lag.time.max.ms":          &o.MaxReplicaLag,
+		"broker.session.timeout.ms":            &o.SessionTimeout,
+		"group.consumer.heartbeat.interval.ms": &o.GroupHeartbeatInterval,
+		"group.consumer.session.timeout.ms":    &o.GroupSessionTimeout,
+		"group.initial.rebalance.delay.ms":     &o.GroupJoinDelay,
+		"log.retention.check.interval.ms":      &o.RetentionInterval,
+		"replica.lag.time.max.ms":              &o.MaxReplicaLag,
 	}
 }
 

@@ -2,6 +2,7 @@ package controllertest_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,7 +48,7 @@ func TestConfigsReachTheBrokers(t *testing.T) {
 		"auto.create.topics.enable", "true", "message.max.bytes", "200", "log.retention.ms", "1000", "log.retention.check.interval.ms", "1000",
 		"transaction.max.timeout.ms", "5000", "transaction.abort.timed.out.transaction.cleanup.interval.ms", "100",
 		"transaction.state.log.num.partitions", "5", "transaction.state.log.replication.factor", "1",
-		"offsets.topic.replication.factor", "4")
+		"offsets.topic.replication.factor", "4", "group.min.session.timeout.ms", "100", "group.max.session.timeout.ms", "200")
 	run(t, options, func(c rig) {
 		client := c.client(kgo.AllowAutoTopicCreation(), kgo.ProducerBatchCompression(kgo.NoCompression()))
 		c.write(client, "a")
@@ -68,6 +69,10 @@ func TestConfigsReachTheBrokers(t *testing.T) {
 
 		ask[*kmsg.FindCoordinatorResponse](c, client, 1, &kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"billing"}})
 		wantText(t, c.Timeline().String(), "offsets.topic.replication.factor is 4, and there are 3 brokers")
+		for timeout, allowed := range map[int32]bool{99: false, 100: true, 200: true, 201: false} {
+			joined := ask[*kmsg.JoinGroupResponse](c, client, 1, &kmsg.JoinGroupRequest{Group: "billing", SessionTimeoutMillis: timeout})
+			same(c, fmt.Sprint("a session of ", timeout, " ms is allowed"), joined.ErrorCode != kerr.InvalidSessionTimeout.Code, allowed)
+		}
 	})
 }
 

@@ -73,6 +73,8 @@ func Reword(err error) error {
 		"controllertest: invalid options: ", "",
 		"controllertest: ", "",
 		"Options.LogDirs", "--log-dirs",
+		"GroupSessionTimeout", "group.consumer.session.timeout.ms",
+		"GroupHeartbeatInterval", "group.consumer.heartbeat.interval.ms",
 		"leave Match.Topic empty", "leave out --topic",
 	).Replace(text)
 	var lines []error

@@ -23,7 +23,7 @@ func internalTopics() map[string]internalTopic {
 
 // Reads reports whether a broker looks for a setting in the Configs of its agent, other than as a topic's default.
 func Reads(name string) bool {
-	names := []string{transactions.MaxTimeoutConfig, transactions.TimeoutCheckConfig}
+	names := []string{groups.MinSessionConfig, groups.MaxSessionConfig, transactions.MaxTimeoutConfig, transactions.TimeoutCheckConfig}
 	for _, topic := range internalTopics() {
 		names = append(names, topic.partitions, topic.replicas, topic.minISR)
 	}
@@ -37,6 +37,7 @@ func (b *Broker) setting(name string, byDefault int) int {
 	return byDefault
 }
 
-func (h transactionHost) Time(config string, byDefault time.Duration) time.Duration {
-	return time.Duration(h.setting(config, int(byDefault.Milliseconds()))) * time.Millisecond
+// Time is for the coordinators.
+func (b *Broker) Time(config string, byDefault time.Duration) time.Duration {
+	return time.Duration(b.setting(config, int(byDefault.Milliseconds()))) * time.Millisecond
 }

@@ -48,7 +48,7 @@ func (s *Server) join(ctx context.Context, from broker.Request, req *kmsg.JoinGr
 	c, err := s.coordinatorOf(req.Group)
 	mixed := s.mixedGroup(req.Group)
 	switch {
-	case req.Group != "" && (req.SessionTimeoutMillis < minSessionMillis || req.SessionTimeoutMillis > maxSessionMillis):
+	case req.Group != "" && !s.allowsSession(req.SessionTimeoutMillis):
 		return kerr.InvalidSessionTimeout
 	case err != nil:
 		return err

@@ -7,6 +7,8 @@
 package groups
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/gokraft/gokraft/controller/broker"
@@ -16,6 +18,8 @@ import (
 // Broker is what a Server needs of the broker that it runs in.
 type Broker interface {
 	Image() *metadata.Image
+	// Time returns the value of a broker config that is in milliseconds.
+	Time(config string, byDefault time.Duration) time.Duration
 	// Coordinator returns nil unless the broker leads this partition and can write to it.
 	Coordinator(p metadata.Partition) *Coordinator
 	// Coordinators returns one for each partition of the offsets topic that the broker leads, in order.

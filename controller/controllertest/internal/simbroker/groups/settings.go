@@ -5,8 +5,11 @@ import (
 	"time"
 )
 
-// The bounds of a classic member's session timeout.
+// The broker configs that bound a classic member's session timeout, and their defaults.
 const (
+	MinSessionConfig = "group.min.session.timeout.ms"
+	MaxSessionConfig = "group.max.session.timeout.ms"
+
 	minSessionMillis = 6_000
 	maxSessionMillis = 1_800_000
 )
@@ -30,10 +33,15 @@ func (s Settings) Configs() map[string]string {
 		"group.consumer.heartbeat.interval.ms": fmt.Sprint(s.HeartbeatInterval.Milliseconds()),
 		"group.consumer.session.timeout.ms":    fmt.Sprint(s.SessionTimeout.Milliseconds()),
 		"group.initial.rebalance.delay.ms":     fmt.Sprint(s.JoinDelay.Milliseconds()),
-		"group.min.session.timeout.ms":         fmt.Sprint(minSessionMillis),
-		"group.max.session.timeout.ms":         fmt.Sprint(maxSessionMillis),
+		MinSessionConfig:                       fmt.Sprint(minSessionMillis),
+		MaxSessionConfig:                       fmt.Sprint(maxSessionMillis),
 		"offset.metadata.max.bytes":            fmt.Sprint(maxOffsetMetadata),
 	}
+}
+
+func (s *Server) allowsSession(timeoutMillis int32) bool {
+	return timeoutMillis >= millis(s.broker.Time(MinSessionConfig, minSessionMillis*time.Millisecond)) &&
+		timeoutMillis <= millis(s.broker.Time(MaxSessionConfig, maxSessionMillis*time.Millisecond))
 }
 
 func millis(d time.Duration) int32 { return int32(d.Milliseconds()) }
