@@ -17,23 +17,23 @@ import (
 )
 
 func groupsCommand() *cobra.Command {
-	return parent("groups", "List and describe consumer groups",
+	return parent("groups", "List and describe groups of every type",
 		connected(&cobra.Command{Use: "list", Short: "List the groups", Args: takes(0, 0)}, listGroups),
 		connected(&cobra.Command{Use: "describe [GROUP...]", Short: "Show what each member subscribes to and is assigned"}, describeGroups),
 	)
 }
 
 // readGroups returns the groups that could be described, and an error for each of the others.
-// With anyType it also returns the groups whose members are unknown, because they are not classic.
+// With anyType it also returns the groups whose members are unknown, because their type is.
 func readGroups(ctx context.Context, cluster *admin.Cluster, ids []string, anyType bool) (found []groups.Group, failures []error) {
-	described, err := cluster.Groups(ctx, slices.Compact(slices.Sorted(slices.Values(ids)))...)
+	described, err := cluster.Groups(ctx, ids...)
 	if err != nil {
 		failures = append(failures, err)
 	}
 	for _, group := range described {
 		switch {
 		case errors.Is(group.Err, kerr.GroupIDNotFound), group.Err == nil && group.State == "Dead":
-			failures = append(failures, fmt.Errorf("there is no group %q of the classic protocol: see `gokraft groups list`", group.ID))
+			failures = append(failures, fmt.Errorf("there is no group %q: see `gokraft groups list`", group.ID))
 		case group.Err != nil && (!anyType || !errors.Is(group.Err, errors.ErrUnsupported)):
 			failures = append(failures, fmt.Errorf("describing group %q: %w", group.ID, group.Err))
 		default:
@@ -59,16 +59,17 @@ func printGroups[View any](
 }
 
 type groupSummary struct {
-	ID           string `json:"id"`
-	State        string `json:"state"`
-	ProtocolType string `json:"protocol_type"`
-	Protocol     string `json:"protocol"`
+	ID           string      `json:"id"`
+	State        string      `json:"state"`
+	Type         groups.Type `json:"type"`
+	ProtocolType string      `json:"protocol_type"`
+	Protocol     string      `json:"protocol"`
 	// MemberCount is nil if the members are unknown.
 	MemberCount *int `json:"member_count"`
 }
 
 func summarizeGroup(g groups.Group) groupSummary {
-	summary := groupSummary{ID: g.ID, State: g.State, ProtocolType: g.ProtocolType, Protocol: g.Protocol}
+	summary := groupSummary{ID: g.ID, State: g.State, Type: g.Type, ProtocolType: g.ProtocolType, Protocol: g.Protocol}
 	if g.Err == nil {
 		summary.MemberCount = new(len(g.Members))
 	}
@@ -77,13 +78,13 @@ func summarizeGroup(g groups.Group) groupSummary {
 
 func listGroups(ctx context.Context, s session) error {
 	return printGroups(ctx, s, true, summarizeGroup, func(page output.Page, summaries []groupSummary) {
-		page.Row("GROUP", "STATE", "TYPE", "PROTOCOL", "MEMBERS")
+		page.Row("GROUP", "STATE", "TYPE", "PROTOCOL TYPE", "PROTOCOL", "MEMBERS")
 		for _, g := range summaries {
 			members := "?"
 			if g.MemberCount != nil {
 				members = fmt.Sprint(*g.MemberCount)
 			}
-			page.Row(g.ID, g.State, g.ProtocolType, g.Protocol, members)
+			page.Row(g.ID, g.State, g.Type, g.ProtocolType, g.Protocol, members)
 		}
 	})
 }
@@ -99,12 +100,14 @@ type memberDescription struct {
 	ClientID   string            `json:"client_id"`
 	Host       string            `json:"host"`
 	Assignment groups.Partitions `json:"assignment"`
+	Target     groups.Partitions `json:"target,omitzero"`
 	Metadata   *memberMetadata   `json:"metadata"`
 	Error      string            `json:"error,omitzero"`
 }
 
 type memberMetadata struct {
 	Topics   []string          `json:"topics"`
+	Pattern  string            `json:"pattern,omitzero"`
 	UserData []byte            `json:"user_data"`
 	Owned    groups.Partitions `json:"owned_partitions"`
 }
@@ -112,7 +115,7 @@ type memberMetadata struct {
 func describeGroup(g groups.Group) groupDescription {
 	described := groupDescription{summarizeGroup(g), []memberDescription{}}
 	for _, m := range g.Members {
-		member := memberDescription{m.ID, m.InstanceID, m.ClientID, m.Host, m.Assignment, (*memberMetadata)(m.Metadata), ""}
+		member := memberDescription{m.ID, m.InstanceID, m.ClientID, m.Host, m.Assignment, m.Target, (*memberMetadata)(m.Metadata), ""}
 		if m.Err != nil {
 			member.Error = m.Err.Error()
 		}
@@ -130,17 +133,18 @@ func describeGroups(ctx context.Context, s session) error {
 			}
 			page.Row("Group", g.ID)
 			page.Row("State", g.State)
-			page.Row("Type", g.ProtocolType)
+			page.Row("Type", g.Type)
+			page.Row("Protocol type", g.ProtocolType)
 			page.Row("Protocol", g.Protocol)
 			for _, member := range g.Members {
 				page.Break()
-				member.write(page)
+				member.write(page, g.Type)
 			}
 		}
 	})
 }
 
-func (m memberDescription) write(page output.Page) {
+func (m memberDescription) write(page output.Page, of groups.Type) {
 	page.Row("Member", m.ID)
 	if m.InstanceID != "" {
 		page.Row("Instance", m.InstanceID)
@@ -148,8 +152,16 @@ func (m memberDescription) write(page output.Page) {
 	page.Row("Client", m.ClientID)
 	page.Row("Host", m.Host)
 	page.Row("Assigned", partitionList(m.Assignment))
+	if m.Target != nil {
+		page.Row("Target", partitionList(m.Target))
+	}
 	if m.Metadata != nil {
 		page.Row("Subscribed", output.List(m.Metadata.Topics))
+	}
+	if m.Metadata != nil && m.Metadata.Pattern != "" {
+		page.Row("Pattern", m.Metadata.Pattern)
+	}
+	if m.Metadata != nil && of == groups.Classic {
 		page.Row("Owned", partitionList(m.Metadata.Owned))
 		page.Row("User data", textOrHex(m.Metadata.UserData))
 	}

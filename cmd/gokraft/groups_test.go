@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 // clusterWithGroup has one real consumer in group "billing", which holds both partitions of "orders" and has committed offset 1 of the first.
 func clusterWithGroup(t *testing.T) (*controllertest.Cluster, *kgo.Client) {
 	t.Helper()
-	c := controllertest.New(t, controllertest.Options{TCP: true, Controllers: 1, GroupJoinDelay: time.Millisecond})
+	c := controllertest.New(t, controllertest.Options{TCP: true, Controllers: 1, GroupJoinDelay: time.Millisecond, SessionTimeout: time.Hour})
 	c.CreateTopic(controller.TopicSpec{Name: "orders", Partitions: 2})
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(c.Addrs()...), kgo.ClientID("till"), kgo.RecordPartitioner(kgo.ManualPartitioner()),
@@ -70,16 +71,17 @@ func TestGroups(t *testing.T) {
 
 	for _, addr := range []string{c.Addrs()[0], c.ControllerAddrs()[0]} {
 		gokraft(t, "groups", "list", "--bootstrap", addr).prints(`
-GROUP           STATE   TYPE      PROTOCOL            MEMBERS
-audit           Stable  consumer  custom              1
-billing         Stable  consumer  cooperative-sticky  1
-"odd\n\x1b[2J"  Stable  consumer  custom              1
+GROUP           STATE   TYPE     PROTOCOL TYPE  PROTOCOL            MEMBERS
+audit           Stable  classic  consumer       custom              1
+billing         Stable  classic  consumer       cooperative-sticky  1
+"odd\n\x1b[2J"  Stable  classic  consumer       custom              1
 `)
 		gokraft(t, "groups", "describe", "audit", "--bootstrap", addr).prints(fmt.Sprintf(`
-Group     audit
-State     Stable
-Type      consumer
-Protocol  custom
+Group          audit
+State          Stable
+Type           classic
+Protocol type  consumer
+Protocol       custom
 
 Member      %s
 Client      till
@@ -103,6 +105,66 @@ User data   zone=a
 	if got := fmt.Sprint(described); got != want {
 		t.Error(got)
 	}
+}
+
+// joinConsumerGroup makes a group of the consumer protocol, whose one member reads orders.
+func joinConsumerGroup(ctx context.Context, t *testing.T, client *kgo.Client, group string) {
+	t.Helper()
+	joined, err := (&kmsg.ConsumerGroupHeartbeatRequest{
+		Group: group, MemberID: "first", RebalanceTimeoutMillis: 60_000, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+		SubscribedTopicNames: []string{"orders"}, SubscribedTopicRegex: new("none.*"),
+	}).RequestWith(ctx, client)
+	must(t, err)
+	must(t, kerr.ErrorForCode(joined.ErrorCode))
+}
+
+func TestAGroupOfTheConsumerProtocol(t *testing.T) {
+	t.Parallel()
+	c, client := clusterWithGroup(t)
+	joinConsumerGroup(c.Context(), t, client, "shipping")
+	bootstrap := "--bootstrap=" + c.Addrs()[0]
+	gokraft(t, "groups", "list", bootstrap).prints(`
+GROUP     STATE   TYPE      PROTOCOL TYPE  PROTOCOL            MEMBERS
+billing   Stable  classic   consumer       cooperative-sticky  1
+shipping  Stable  consumer  consumer       uniform             1
+`)
+	gokraft(t, "groups", "describe", "shipping", bootstrap).prints(`
+Group          shipping
+State          Stable
+Type           consumer
+Protocol type  consumer
+Protocol       uniform
+
+Member      first
+Client      till
+Host        /clients
+Assigned    orders:0,1
+Target      orders:0,1
+Subscribed  orders
+Pattern     none.*
+`)
+	gokraft(t, "zk", "get", "/consumers/shipping/owners/orders/1", bootstrap).prints("first\n")
+}
+
+func TestABrokerThatIsDownHidesOnlyItsOwnGroups(t *testing.T) {
+	t.Parallel()
+	c, client := clusterWithGroup(t)
+	joinConsumerGroup(c.Context(), t, client, "sales")
+	client.Close()
+	up, down := c.Coordinator("sales"), c.Coordinator("billing")
+	down.Kill()
+	run := func(line string) result {
+		return gokraft(t, append(strings.Fields(line), "--bootstrap="+up.Addr())...)
+	}
+	for _, line := range []string{"groups list", "zk ls /consumers"} {
+		listed := run(line)
+		listed.fails(exitFailed, fmt.Sprintf("broker %d: listing groups", down.ID()))
+		if !strings.Contains(listed.stdout, "sales") || strings.Contains(listed.stdout, "billing") {
+			t.Errorf("%s printed %q", line, listed.stdout)
+		}
+	}
+	run("groups describe sales").succeeds("orders:0,1")
+	run("zk get /consumers/sales/owners/orders/0").prints("first\n")
 }
 
 func TestGroupsOfBrokersThatKeepNone(t *testing.T) {

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/admin"
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
+	"github.com/gokraft/gokraft/controller/groups"
 	"github.com/gokraft/gokraft/metadata"
 	"github.com/gokraft/gokraft/metadata/znode"
 )
@@ -28,12 +30,13 @@ func zkListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "ls [PATH]", Short: "List the children of a node", Args: takes(0, 1)}
 	recursive := cmd.Flags().BoolP("recursive", "R", false, "list the whole path of everything beneath it")
 	return connected(cmd, func(ctx context.Context, s session) error {
-		tree, top, err := openTree(ctx, s, *recursive)
+		tree, err := openTree(ctx, s, *recursive)
 		if err != nil {
 			return err
 		}
+		top := tree.asked
 		names := []string{}
-		err = fs.WalkDir(tree, top, func(name string, entry fs.DirEntry, err error) error {
+		err = fs.WalkDir(tree.FS, top, func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil || name == top:
 				return err
@@ -50,20 +53,20 @@ func zkListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.print(names, func(page output.Page) {
+		return errors.Join(tree.incomplete, s.print(names, func(page output.Page) {
 			for _, name := range names {
 				page.Line("%s", name)
 			}
-		})
+		}))
 	})
 }
 
 func getZnode(ctx context.Context, s session) error {
-	tree, name, err := openTree(ctx, s, false)
+	tree, err := openTree(ctx, s, false)
 	if err != nil {
 		return err
 	}
-	data, err := fs.ReadFile(tree, name)
+	data, err := fs.ReadFile(tree.FS, tree.asked)
 	if err != nil {
 		return err
 	}
@@ -78,52 +81,64 @@ func getZnode(ctx context.Context, s session) error {
 	return output.JSONLine(s.stdout, json.RawMessage(data))
 }
 
-// openTree returns the tree, and the name in it of the node that was asked for, which exists.
-// It asks the brokers for their groups only if those will be shown.
-func openTree(ctx context.Context, s session, recursive bool) (tree fs.FS, name string, _ error) {
+// openedTree is the tree, and the name in it of the node that was asked for, which exists.
+type openedTree struct {
+	fs.FS
+	asked string
+	// incomplete says why some groups are missing beneath that node.
+	incomplete error
+}
+
+// openTree asks the brokers for their groups only if those will be shown.
+func openTree(ctx context.Context, s session, recursive bool) (tree openedTree, _ error) {
 	asked := path.Clean("/" + strings.Join(s.args, ""))
-	name = path.Clean("." + asked)
+	tree.asked = path.Clean("." + asked)
 	quorum, err := s.Quorum(ctx)
 	if err != nil {
-		return nil, "", err
+		return tree, err
 	}
 	image, err := s.WholeImage(ctx)
 	if err != nil {
-		return nil, "", err
+		return tree, err
 	}
 	cluster := znode.Cluster{ID: quorum.ClusterID, Controller: metadata.Some(quorum.Active), Groups: []znode.Group{}}
 	if strings.HasPrefix(asked+"/", "/consumers/") || (asked == "/" && recursive) {
-		if cluster.Groups, err = consumerGroups(ctx, s); err != nil {
-			return nil, "", errors.Join(errors.New("/consumers cannot be shown, though every other path can"), err)
+		found, err := consumerGroups(ctx, s)
+		cluster.Groups = append(cluster.Groups, found...)
+		if err != nil {
+			tree.incomplete = errors.Join(errors.New("groups may be missing from /consumers"), err)
 		}
 	}
-	tree = znode.FS(image, cluster)
-	if _, err := fs.Stat(tree, name); err != nil {
-		return nil, "", fmt.Errorf("there is no node %q: see `gokraft zk ls`", asked)
+	tree.FS = znode.FS(image, cluster)
+	if _, err := fs.Stat(tree.FS, tree.asked); err != nil {
+		return tree, errors.Join(fmt.Errorf("there is no node %q: see `gokraft zk ls`", asked), tree.incomplete)
 	}
-	return tree, name, nil
+	// A group that is there at all is whole.
+	if strings.HasPrefix(asked, "/consumers/") {
+		tree.incomplete = nil
+	}
+	return tree, nil
 }
 
-func consumerGroups(ctx context.Context, s session) ([]znode.Group, error) {
-	shown := []znode.Group{}
+// consumerGroups returns the groups that could be read, even with an error.
+func consumerGroups(ctx context.Context, s session) (shown []znode.Group, _ error) {
 	found, failures := readGroups(ctx, s.Cluster, nil, false)
-	if err := errors.Join(failures...); errors.Is(err, admin.ErrNoGroups) {
-		return shown, nil
-	} else if err != nil {
-		return nil, err
+	failure := errors.Join(failures...)
+	if errors.Is(failure, admin.ErrNoGroups) {
+		return nil, nil
 	}
-	var ids []string
-	for _, group := range found {
-		ids = append(ids, group.ID)
-	}
-	committed, err := s.Committed(ctx, ids)
+	// A share group's partition has no one owner, and no one offset.
+	committed, err := s.Committed(ctx, slices.DeleteFunc(slices.Clone(found), func(g groups.Group) bool { return g.Type == groups.Share }))
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(failure, err)
 	}
 	for _, group := range found {
 		consumers := znode.Group{ID: group.ID, Offsets: committed[group.ID]}
 		for _, m := range group.Members {
-			member := znode.Member{ID: m.ID, Assignment: m.Assignment}
+			member := znode.Member{ID: m.ID}
+			if group.Type != groups.Share {
+				member.Assignment = m.Assignment
+			}
 			if m.Metadata != nil {
 				member.Topics = m.Metadata.Topics
 			}
@@ -131,5 +146,5 @@ func consumerGroups(ctx context.Context, s session) ([]znode.Group, error) {
 		}
 		shown = append(shown, consumers)
 	}
-	return shown, nil
+	return shown, failure
 }

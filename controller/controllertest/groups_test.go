@@ -1,6 +1,8 @@
 package controllertest_test
 
 import (
+	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -131,5 +133,33 @@ func TestOnlyMembersCommitAndOnlyEmptyGroupsAreDeleted(t *testing.T) {
 		listed, err := groups.Describe(c.Context(), c.client())
 		c.must(err)
 		same(c, "groups", len(listed)+len(c.Committed("billing")), 0)
+	})
+}
+
+func TestDescribingGroupsNeedsOnlyTheirOwnCoordinators(t *testing.T) {
+	run(t, controllertest.Options{Controllers: 1, SessionTimeout: time.Hour}, func(c rig) {
+		c.CreateTopic(orders())
+		client := c.client()
+		describe := func(ids ...string) ([]groups.Group, error) {
+			ctx, cancel := context.WithTimeout(c.Context(), 4*time.Second)
+			defer cancel()
+			return groups.Describe(ctx, client, ids...)
+		}
+		described, err := describe("a")
+		c.must(err)
+		same(c, "before there are coordinators", described[0].State, "Dead")
+		for _, id := range []string{"a", "b", "c"} {
+			c.must(kadm.NewClient(client).CommitAllOffsets(c.Context(), id, kadm.Offsets{"orders": {0: {Topic: "orders"}}}))
+		}
+		silent := c.Coordinator("c")
+		silent.Pause()
+		for range 4 { // The client takes the brokers in turn for a request that any can answer.
+			described, err = describe()
+			c.wantError(err, context.DeadlineExceeded, fmt.Sprint("broker ", silent.ID()))
+			same(c, "groups", len(described), 2)
+			described, err = describe("a")
+			c.must(err)
+			same(c, "coordinator", described[0].Coordinator.Value, c.Coordinator("a").ID())
+		}
 	})
 }

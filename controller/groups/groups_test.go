@@ -39,7 +39,7 @@ func TestEverySubscriptionVersionIsReadAndAMalformedOneHidesNobody(t *testing.T)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, want := range []string{"<nil>", "&{[t] [117] map[]}", "&{[t] [117] map[t:[1]]}", "&{[t] [117] map[t:[1]]}", "&{[t] [117] map[t:[1]]}", "&{[t] [117] map[t:[1]]}"} {
+	for i, want := range []string{"<nil>", "&{[t]  [117] map[]}", "&{[t]  [117] map[t:[1]]}", "&{[t]  [117] map[t:[1]]}", "&{[t]  [117] map[t:[1]]}", "&{[t]  [117] map[t:[1]]}"} {
 		reader := described[0].Members[i]
 		worker := described[1].Members[i]
 		if fmt.Sprint(reader.Metadata) != want || fmt.Sprint(reader.Assignment) != "map[t:[0 2]]" || (reader.Err != nil) != (i == 0) {
@@ -67,11 +67,11 @@ func (oneSilentBroker) Request(ctx context.Context, request kmsg.Request) (kmsg.
 	}
 	<-ctx.Done()
 	return &kmsg.ListGroupsResponse{Groups: []kmsg.ListGroupsResponseGroup{
-		{Group: "queue", GroupType: "share", ProtocolType: "share", GroupState: "Stable"}, {Group: "billing", GroupType: "classic"},
+		{Group: "queue", GroupType: "future", ProtocolType: "future", GroupState: "Stable"}, {Group: "billing", GroupType: "classic"},
 	}}, ctx.Err()
 }
 
-func TestASilentBrokerAndAGroupOfAnotherTypeHideNoGroup(t *testing.T) {
+func TestASilentBrokerAndAGroupOfAnUnknownTypeHideNoGroup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
@@ -83,7 +83,33 @@ func TestASilentBrokerAndAGroupOfAnotherTypeHideNoGroup(t *testing.T) {
 			t.Errorf("the classic group is %+v", billing)
 		}
 		if queue := described[1]; queue.State != "Stable" || !errors.Is(queue.Err, errors.ErrUnsupported) {
-			t.Errorf("the share group is %+v", queue)
+			t.Errorf("the group of an unknown type is %+v", queue)
 		}
 	})
+}
+
+// changingBroker has a group that becomes a consumer group, and one that is deleted, just after the first listing.
+type changingBroker struct{ listings int }
+
+func (b *changingBroker) Request(_ context.Context, request kmsg.Request) (kmsg.Response, error) {
+	switch request.(type) {
+	case *kmsg.DescribeGroupsRequest:
+		return &kmsg.DescribeGroupsResponse{
+			Groups: []kmsg.DescribeGroupsResponseGroup{{Group: "billing", State: "Dead"}, {Group: "gone", State: "Dead"}},
+		}, nil
+	case *kmsg.ConsumerGroupDescribeRequest:
+		return &kmsg.ConsumerGroupDescribeResponse{Groups: []kmsg.ConsumerGroupDescribeResponseGroup{{Group: "billing", State: "Stable"}}}, nil
+	}
+	b.listings++
+	if b.listings == 1 {
+		return &kmsg.ListGroupsResponse{Groups: []kmsg.ListGroupsResponseGroup{{Group: "billing"}, {Group: "gone"}}}, nil
+	}
+	return &kmsg.ListGroupsResponse{Groups: []kmsg.ListGroupsResponseGroup{{Group: "billing", GroupType: "Consumer"}}}, nil
+}
+
+func TestGroupsThatChangeWhileTheyAreListed(t *testing.T) {
+	described, err := groups.Describe(t.Context(), new(changingBroker))
+	if err != nil || len(described) != 1 || described[0].Type != groups.Consumer || described[0].State != "Stable" {
+		t.Errorf("got %+v and %v", described, err)
+	}
 }

@@ -133,6 +133,6 @@ func (c *stock) transactionsAndGroups(t *testing.T) {
 
 	for _, via := range []string{c.brokers[2].addr, c.voterAddrs()[0]} {
 		execute(t, c.program.Command(bounded(t), "groups", "describe", "billing", "--bootstrap", via)).says(
-			"^Protocol cooperative-sticky", "^Client biller", "^Assigned orders:0", "^Subscribed orders", "^User data 0x")
+			"^Type classic", "^Protocol cooperative-sticky", "^Client biller", "^Assigned orders:0", "^Subscribed orders", "^User data 0x")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/groups"
@@ -16,7 +17,7 @@ var ErrNoGroups = errors.New("these brokers keep no groups: their service does n
 
 // Groups describes the named groups, or all. Unlike the rest it reaches every broker that coordinates one.
 func (c *Cluster) Groups(ctx context.Context, ids ...string) (described []groups.Group, err error) {
-	err = c.withCoordinators(ctx, func(brokers kmsg.Requestor) error {
+	err = c.withCoordinators(ctx, func(brokers *kgo.Client) error {
 		described, err = groups.Describe(ctx, brokers, ids...)
 		return err
 	})
@@ -26,30 +27,49 @@ func (c *Cluster) Groups(ctx context.Context, ids ...string) (described []groups
 // Offsets are a group's committed offsets, by topic.
 type Offsets = map[string]map[metadata.PartitionID]int64
 
-// Committed returns the offsets of each group.
-func (c *Cluster) Committed(ctx context.Context, ids []string) (map[string]Offsets, error) {
+// Committed returns the offsets of groups that Groups has returned.
+func (c *Cluster) Committed(ctx context.Context, described []groups.Group) (map[string]Offsets, error) {
 	committed := map[string]Offsets{}
-	req := kmsg.NewPtrOffsetFetchRequest()
-	for _, id := range ids {
+	asked := map[metadata.NodeID][]kmsg.OffsetFetchRequestGroup{}
+	for _, g := range described {
 		group := kmsg.NewOffsetFetchRequestGroup()
-		group.Group = id
-		req.Groups = append(req.Groups, group)
+		group.Group = g.ID
+		asked[g.Coordinator.Value] = append(asked[g.Coordinator.Value], group)
 	}
-	if len(ids) == 0 {
+	if len(asked) == 0 {
 		return committed, nil
 	}
-	return committed, c.withCoordinators(ctx, func(brokers kmsg.Requestor) error {
-		resp, err := req.RequestWith(ctx, brokers)
-		if err != nil {
-			return err
-		}
-		for _, group := range resp.Groups {
-			if committed[group.Group], err = offsetsOf(group); err != nil {
-				return fmt.Errorf("the offsets of %q: %w", group.Group, err)
+	return committed, c.withCoordinators(ctx, func(brokers *kgo.Client) error {
+		for coordinator, groups := range asked {
+			resp, err := fetchOffsets(ctx, brokers, coordinator, &kmsg.OffsetFetchRequest{Groups: groups})
+			if err != nil {
+				return err
+			}
+			for _, group := range resp.Groups {
+				if committed[group.Group], err = offsetsOf(group); err != nil {
+					return fmt.Errorf("the offsets of %q: %w", group.Group, err)
+				}
 			}
 		}
 		return nil
 	})
+}
+
+// byTopicName keeps OffsetFetch to the versions whose answer names the topics.
+type byTopicName struct{ *kmsg.OffsetFetchRequest }
+
+func (byTopicName) MaxVersion() int16 { return 9 }
+
+// fetchOffsets goes straight to the coordinator, since the client might ask a broker that is down where that is.
+func fetchOffsets(
+	ctx context.Context, brokers *kgo.Client, coordinator metadata.NodeID, req *kmsg.OffsetFetchRequest,
+) (*kmsg.OffsetFetchResponse, error) {
+	resp, err := ask[*kmsg.OffsetFetchResponse](ctx, brokers.Broker(int(coordinator)), byTopicName{req})
+	if err == nil && resp.Version < 8 {
+		// These versions take one group at a time, and the client splits the request for them.
+		return req.RequestWith(ctx, brokers)
+	}
+	return resp, err
 }
 
 func offsetsOf(group kmsg.OffsetFetchResponseGroup) (Offsets, error) {
@@ -68,8 +88,8 @@ func offsetsOf(group kmsg.OffsetFetchResponseGroup) (Offsets, error) {
 	return offsets, errorOf(group.ErrorCode, nil)
 }
 
-// withCoordinators gives use a client that sends each group's requests to its coordinator.
-func (c *Cluster) withCoordinators(ctx context.Context, use func(brokers kmsg.Requestor) error) error {
+// withCoordinators gives use a client that can reach every broker.
+func (c *Cluster) withCoordinators(ctx context.Context, use func(brokers *kgo.Client) error) error {
 	if c.brokers == nil {
 		other, err := c.toBrokers(ctx)
 		if err != nil {
