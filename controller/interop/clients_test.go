@@ -24,6 +24,8 @@ type client struct {
 	produce func(value string) error
 	// consume returns when ctx ends.
 	consume func(ctx context.Context, deliver func(value string))
+	// check, if set, looks at the cluster in the end, while the consumer still runs.
+	check func()
 }
 
 // survivesTheLeadersDeath kills the broker that is both the partition's leader and the group's coordinator.
@@ -70,6 +72,9 @@ func survivesTheLeadersDeath(t *testing.T, connect func(ctx context.Context, add
 		t.Errorf("sent %q, received %q, stored %q", sent, received, stored)
 	}
 	wantCommitted(c, len(stored))
+	if tested.check != nil {
+		tested.check()
+	}
 }
 
 func wantCommitted(c *controllertest.Cluster, offset int) {

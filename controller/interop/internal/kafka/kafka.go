@@ -53,6 +53,11 @@ func (j Jars) Tool(ctx context.Context, script string, args ...string) *exec.Cmd
 	return j.Java(ctx, slices.Concat(smallJVM(), []string{class}, args)...)
 }
 
+// Program returns the command that compiles and runs one file of Java, tuned for a short run.
+func (j Jars) Program(ctx context.Context, source string, args ...string) *exec.Cmd {
+	return j.Java(ctx, slices.Concat(smallJVM(), []string{source}, args)...)
+}
+
 func smallJVM() []string {
 	return []string{"-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"}
 }

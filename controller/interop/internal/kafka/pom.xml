@@ -15,6 +15,18 @@
       <artifactId>kafka_2.13</artifactId>
       <version>KAFKA_VERSION</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
+      <version>KAFKA_VERSION</version>
+      <!-- It is large, and the tests keep their stores in memory. -->
+      <exclusions>
+        <exclusion>
+          <groupId>org.rocksdb</groupId>
+          <artifactId>rocksdbjni</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
     <!-- Without it Kafka logs nothing, and the tests read its errors. -->
     <dependency>
       <groupId>LOGGER_GROUP</groupId>
