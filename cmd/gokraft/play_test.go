@@ -161,9 +161,12 @@ func TestMistakesNameTheirLineAndRemedy(t *testing.T) {
 		"heal 1":                        "no fault to heal",
 		"image 999":                     "not committed yet",
 		"next-produce fail NO_SUCH_ONE": "none of Kafka's errors",
-		"| stray":                       "there is none",
-		"# only narration":              "has no commands",
-		"PK\x03\x04\x00\x00":            "not plain text",
+		"commit pay":                    `write "begin pay" first`,
+		"produce t-0 a in=pay acks=1":   "needs acks=all",
+		"create t\nbegin pay\nnext-produce drop-reply\nproduce t-0 a in=pay\ncommit pay": `"abort" it`,
+		"| stray":            "there is none",
+		"# only narration":   "has no commands",
+		"PK\x03\x04\x00\x00": "not plain text",
 	} {
 		gokraftReading(t, script, "play", "-").fails(exitFailed, want)
 	}

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/controllertest"
@@ -69,12 +69,16 @@ const (
 	checksumEnd = 21
 )
 
-func encodeBatch(values []string) []byte {
-	now := time.Now().UnixMilli()
-	batch := kmsg.RecordBatch{
-		Magic: 2, FirstTimestamp: now, MaxTimestamp: now, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
-		NumRecords: int32(len(values)), LastOffsetDelta: int32(len(values) - 1),
-	}
+// transactional is a bit in a batch's attributes.
+const transactional = 1 << 4
+
+// encodeBatch completes a batch that has only the producer's fields.
+func encodeBatch(batch kmsg.RecordBatch, values []string) []byte {
+	batch.Magic = 2
+	batch.FirstTimestamp = time.Now().UnixMilli()
+	batch.MaxTimestamp = batch.FirstTimestamp
+	batch.NumRecords = int32(len(values))
+	batch.LastOffsetDelta = batch.NumRecords - 1
 	for i, value := range values {
 		record := kmsg.Record{OffsetDelta: int32(i), Value: []byte(value)}
 		record.Length = int32(len(record.AppendTo(nil)) - 1) // a length of 0 takes one byte
@@ -86,24 +90,12 @@ func encodeBatch(values []string) []byte {
 	return batch.AppendTo(nil)
 }
 
-// decodeBatches returns the values from an offset on.
-func decodeBatches(encoded []byte, from int64) (values []string, _ error) {
-	for len(encoded) > 0 {
-		var batch kmsg.RecordBatch
-		if err := batch.ReadFrom(encoded); err != nil {
-			return nil, err
-		}
-		for rest := batch.Records; len(rest) > 0; {
-			var record kmsg.Record
-			if err := record.ReadFrom(rest); err != nil {
-				return nil, err
-			}
-			if batch.FirstOffset+int64(record.OffsetDelta) >= from {
-				values = append(values, string(record.Value))
-			}
-			rest = rest[kbin.VarintLen(record.Length)+int(record.Length):]
-		}
-		encoded = encoded[lengthEnd+batch.Length:]
+// visibleRecords returns what a consumer would pass on, from an offset: no markers, and perhaps nothing aborted.
+func visibleRecords(fetched kmsg.FetchResponseTopicPartition, from int64, onlyCommitted bool) ([]*kgo.Record, error) {
+	options := kgo.ProcessFetchPartitionOpts{Offset: from}
+	if onlyCommitted {
+		options.IsolationLevel = kgo.ReadCommitted()
 	}
-	return values, nil
+	read, _ := kgo.ProcessFetchPartition(options, &fetched, kgo.DefaultDecompressor(), nil)
+	return read.Records, read.Err
 }

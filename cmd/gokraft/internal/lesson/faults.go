@@ -163,13 +163,17 @@ func parseNextProduce(a *arguments) action {
 }
 
 // injectWriteFault injects the fault that next-produce has set, if any, and returns a function that removes it.
-// The fault's events are not printed, since they would only repeat the script.
 func (s *stage) injectWriteFault() (undo func()) {
 	if s.nextWriteFault == nil {
 		return func() {}
 	}
 	fault := s.nextWriteFault(s.Requests(kmsg.Produce, controllertest.Match{}))
 	s.nextWriteFault = nil
+	return s.quietly(fault)
+}
+
+// quietly returns a function that removes a fault. Its events are not printed, since they would only repeat the script.
+func (s *stage) quietly(fault *controllertest.Fault) (undo func()) {
 	return func() {
 		fault.Undo()
 		s.tellEvents()

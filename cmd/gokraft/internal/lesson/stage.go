@@ -31,6 +31,8 @@ type stage struct {
 	lines     []scene.Line
 	// workers is nil unless they run in place of the simulated brokers.
 	workers *workers
+	// producers has the transactional ones, by name.
+	producers map[string]*producer
 	// nextWriteFault is the fault to inject into the next write, or nil.
 	nextWriteFault func(controllertest.Requests) *controllertest.Fault
 }

@@ -32,8 +32,11 @@ func actingVerbs() []verb {
 		{"reassign", "PARTITION 2,3,4|cancel [via=CONTROLLER]", "move a partition to other brokers", parseReassign},
 		{"elect", "preferred|unclean PARTITION [via=CONTROLLER]", "ask for a partition's election", parseElect},
 
-		{"produce", "PARTITION VALUE... [acks=all|1] [timeout=5s] [via=BROKER]", "write one batch, without retrying", needsRecords(parseProduce)},
-		{"consume", "PARTITION [from=0] [via=BROKER]", "read what a consumer may see", needsRecords(parseConsume)},
+		{"produce", "PARTITION VALUE... [acks=all|1] [timeout=5s] [in=TRANSACTION] [via=BROKER]", "write one batch, without retrying", needsRecords(parseProduce)},
+		{"consume", "PARTITION [from=0] [read=uncommitted|committed] [via=BROKER]", "read what a consumer may see", needsRecords(parseConsume)},
+		{"begin", "TRANSACTION", "start a transactional producer of that name", needsRecords(parseBegin)},
+		{"commit", "TRANSACTION [kill-after-prepare]", "ask its coordinator to commit", needsRecords(parseCommit)},
+		{"abort", "TRANSACTION [kill-after-prepare]", "ask its coordinator to abort", needsRecords(parseAbort)},
 
 		{"kill", "NODE", "crash the process; its disk stays", parseKill},
 		{"stop", "NODE", "shut it down cleanly", parseStop},

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
 	"github.com/gokraft/gokraft/controller/controllertest"
 	"github.com/gokraft/gokraft/isr"
@@ -46,11 +48,23 @@ func (c *Observer) Replicas(p metadata.Partition, count int) (all []Replica) {
 			r.Move = "removing"
 		}
 		for _, record := range log.Records {
-			r.Records = append(r.Records, Record{record.Offset, record.LeaderEpoch, output.Escape(fmt.Sprintf("%.*s", valueRunes, record.Value))})
+			r.Records = append(r.Records, Record{record.Offset, record.LeaderEpoch, shown(p.Topic, record)})
 		}
 		all = append(all, r)
 	}
 	return all
+}
+
+// shown is a record's value or, for the records that brokers write about transactions, its meaning.
+func shown(topic string, record controllertest.Record) string {
+	var state kmsg.TxnMetadataValue
+	switch {
+	case record.Marker != "":
+		return "<" + record.Marker + ">"
+	case topic == "__transaction_state" && state.ReadFrom(record.Value) == nil:
+		return state.State.String()
+	}
+	return output.Escape(fmt.Sprintf("%.*s", valueRunes, record.Value))
 }
 
 func standing(p metadata.Partition, id metadata.NodeID) string {
