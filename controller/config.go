@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -94,6 +96,9 @@ type Config struct {
 	// features: "3.9" to "4.4", or the name of a metadata.version such as "4.0-IV1". The default is "4.3".
 	// For a cluster that exists, the stored levels win.
 	ReleaseVersion string
+	// GroupSettings bounds the configs that a group may be given. It has the names and defaults of Kafka's server, such as
+	// "group.consumer.min.session.timeout.ms", and should have the brokers' values.
+	GroupSettings map[string]string
 	// DisableELR founds the cluster without eligible leader replicas. For one that exists, the stored feature level wins.
 	DisableELR bool
 	// DisableTopicDeletion refuses every request to delete a topic.
@@ -117,7 +122,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.ListenerName = cmp.Or(c.ListenerName, "CONTROLLER")
 	_, badRelease := c.foundingLevel()
 	err := errors.Join(
-		badLimit, badRelease, checkAddrs(c.Bootstrap),
+		badLimit, badRelease, checkAddrs(c.Bootstrap), checkGroupSettings(c.GroupSettings),
 		orDefault("SessionTimeout", &c.SessionTimeout, 9*time.Second),
 		orDefault("PreferredElectionInterval", &c.PreferredElectionInterval, passInterval),
 		orDefault("UncleanElectionInterval", &c.UncleanElectionInterval, passInterval),
@@ -152,6 +157,15 @@ func inRange(name string, value, most int) error {
 	return nil
 }
 
+func checkGroupSettings(settings map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if err := configs.CheckGroupSetting(name, settings[name]); err != nil {
+			return fmt.Errorf("GroupSettings: %w", err)
+		}
+	}
+	return nil
+}
+
 // foundingLevel returns the metadata.version that ReleaseVersion names, or 0 if it is empty.
 func (c Config) foundingLevel() (metadata.FeatureLevel, error) {
 	if c.ReleaseVersion == "" {
@@ -167,6 +181,7 @@ func (c Config) foundingLevel() (metadata.FeatureLevel, error) {
 func (c Config) settings() *decide.Settings {
 	level, _ := c.foundingLevel() // withDefaults has checked it
 	static := map[string]string{}
+	maps.Copy(static, c.GroupSettings)
 	if c.MinISR > 0 {
 		static[configs.MinISR] = strconv.Itoa(c.MinISR)
 	}

@@ -25,7 +25,7 @@ type ConfigChange struct {
 	AllowUnknown bool
 }
 
-// AlterConfigs changes the configs of a topic, a broker or the cluster.
+// AlterConfigs changes the configs of a topic, a broker, the cluster, a group or a subscription to client metrics.
 //
 // Writing min.insync.replicas empties the eligible leader replicas of the partitions concerned.
 // Allowing unclean election elects nobody by itself; [Client.ElectLeaders] does.

@@ -92,7 +92,7 @@ func TestBadConfigsAreRefusedWithTheirRemedy(t *testing.T) {
 			{metadata.BrokerResource(101), set("min.insync.replicas", "1"), kerr.InvalidConfig, "for the whole cluster"},
 			{metadata.BrokerResource(7), set("num.io.threads", "1"), kerr.BrokerIDNotRegistered, "no broker or controller 7"},
 			{named("0101"), set("num.io.threads", "1"), kerr.InvalidRequest, "not a node id"},
-			{metadata.Resource{Type: 32, Name: "group"}, set("x", "1"), kerr.UnsupportedVersion, "only topics and brokers"},
+			{metadata.Resource{Type: 8, Name: "1"}, set("root", "INFO"), kerr.UnsupportedVersion, "only topics, brokers, groups"},
 		} {
 			q.WantError(client.AlterConfigs(q.Ctx, test.on, test.change), test.code, test.says)
 		}

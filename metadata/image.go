@@ -90,6 +90,12 @@ func (im *Image) Brokers() iter.Seq[Broker] {
 	return values(im.brokers.all(), func(b *Broker) Broker { return *b })
 }
 
+// ControllerRegistered reports whether one of Kafka's own controllers has registered under an id. gokraft's never do.
+func (im *Image) ControllerRegistered(id NodeID) bool {
+	_, registered := im.controllers.get(id)
+	return registered
+}
+
 // Topic returns the topic of that name, if there is one.
 func (im *Image) Topic(name string) (Topic, bool) {
 	if t, ok := im.topics.get(name); ok {

@@ -32,6 +32,10 @@ func (r Resource) String() string {
 		return fmt.Sprintf("topic %q", r.Name)
 	case r.Type == kmsg.ConfigResourceTypeBroker:
 		return fmt.Sprintf("broker %q", r.Name)
+	case r.Type == kmsg.ConfigResourceTypeGroupConfig:
+		return fmt.Sprintf("group %q", r.Name)
+	case r.Type == kmsg.ConfigResourceTypeClientMetrics:
+		return fmt.Sprintf("client metrics %q", r.Name)
 	}
 	return fmt.Sprintf("%s %q", r.Type, r.Name)
 }

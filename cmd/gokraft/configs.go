@@ -18,31 +18,36 @@ import (
 )
 
 func configsCommand() *cobra.Command {
-	return parent("configs", "Show and change the configs of a topic, a broker or the cluster",
+	return parent("configs", "Show and change the configs of a topic, a broker, the cluster, a group or client metrics",
 		describeConfigsCommand(), setConfigsCommand(), deleteConfigsCommand(),
 	)
 }
 
-// onResource is like connected, and adds the flags that choose a topic, a broker or the cluster.
+// onResource is like connected, and adds the flags that choose whose configs are meant.
 func onResource(cmd *cobra.Command, do func(context.Context, session, metadata.Resource) error) *cobra.Command {
 	var resource metadata.Resource
-	cmd.Flags().Var(parsedFlag(&resource, "", func(name string) (metadata.Resource, error) {
-		name, err := parseName(name)
-		return metadata.TopicResource(name), err
-	}), "topic", "the configs of the topic with this `name`")
+	byName := func(flag string, of kmsg.ConfigResourceType, what string) {
+		cmd.Flags().Var(parsedFlag(&resource, "", func(name string) (metadata.Resource, error) {
+			name, err := parseName(name)
+			return metadata.Resource{Type: of, Name: name}, err
+		}), flag, "the configs of the "+what+" with this `name`")
+	}
+	byName("topic", kmsg.ConfigResourceTypeTopic, "topic")
+	byName("group", kmsg.ConfigResourceTypeGroupConfig, "group")
+	byName("client-metrics", kmsg.ConfigResourceTypeClientMetrics, "subscription to client metrics")
 	cmd.Flags().Var(parsedFlag(&resource, "", func(text string) (metadata.Resource, error) {
 		id, err := parseID[metadata.NodeID](text)
 		return metadata.BrokerResource(id), err
 	}), "broker", "the configs of the broker or controller with this `id`")
 	cluster := cmd.Flags().Bool("cluster", false, "the defaults for all brokers and topics")
-	cmd.MarkFlagsOneRequired("topic", "broker", "cluster")
-	cmd.MarkFlagsMutuallyExclusive("topic", "broker", "cluster")
+	cmd.MarkFlagsOneRequired("topic", "broker", "cluster", "group", "client-metrics")
+	cmd.MarkFlagsMutuallyExclusive("topic", "broker", "cluster", "group", "client-metrics")
 	return connected(cmd, func(ctx context.Context, s session) error {
 		if *cluster {
 			resource = metadata.ClusterResource()
 		}
 		if resource == (metadata.Resource{}) { // The user has written --cluster=false.
-			return errors.New("give --topic, --broker or --cluster")
+			return errors.New("give --topic, --broker, --cluster, --group or --client-metrics")
 		}
 		return do(ctx, s, resource)
 	})
@@ -104,6 +109,10 @@ func sourceName(source kmsg.ConfigSource) string {
 		return "broker"
 	case kmsg.ConfigSourceDynamicDefaultBrokerConfig:
 		return "cluster"
+	case kmsg.ConfigSourceGroupConfig:
+		return "group"
+	case kmsg.ConfigSourceClientMetricsConfig:
+		return "client-metrics"
 	case kmsg.ConfigSourceStaticBrokerConfig:
 		return "static"
 	case kmsg.ConfigSourceDefaultConfig:
@@ -147,7 +156,9 @@ func setConfigsCommand() *cobra.Command {
 		}
 		return s.print(map[string][]string{"set": names}, func(page output.Page) { page.Line("Set %s on %v.", output.List(names), resource) })
 	})
-	cmd.MarkFlagsMutuallyExclusive("force", "topic")
+	for _, checkedByServer := range []string{"topic", "group", "client-metrics"} {
+		cmd.MarkFlagsMutuallyExclusive("force", checkedByServer)
+	}
 	return cmd
 }
 

@@ -61,3 +61,16 @@ func TestABrokerThatAnswersOnlyForItselfIsPassedOver(t *testing.T) {
 	r.run("configs describe --broker 1").succeeds("log.retention.ms  5      broker")
 	r.run("configs describe --broker 3").fails(exitFailed, "INVALID_REQUEST")
 }
+
+func TestConfigsOfGroupsAndClientMetrics(t *testing.T) {
+	eitherWay(t, func(r *rig) {
+		r.run("configs set --group billing consumer.session.timeout.ms=50000").prints("Set consumer.session.timeout.ms on group \"billing\".\n")
+		r.run("configs describe --group billing --json").printsJSON(
+			`[{"name": "consumer.session.timeout.ms", "value": "50000", "source": "group", "sensitive": false}]`)
+		r.run("configs set --group billing group.consumer.session.timeout.ms=50000").fails(exitFailed, "for a group use consumer.session.timeout.ms")
+		r.run("configs set --client-metrics all metrics=*").succeeds()
+		r.run("configs describe --client-metrics all").succeeds("metrics  *      client-metrics")
+		r.run("configs delete --client-metrics all metrics").succeeds()
+		r.run("configs describe --client-metrics all --json").printsJSON(`[]`)
+	})
+}

@@ -95,6 +95,12 @@ func startDev(t *testing.T, args ...string) (cluster *background, port string) {
 	}
 }
 
+func TestDevAtARelease(t *testing.T) {
+	cluster, port := startDev(t, "--release-version", "3.9", "--controllers", "1", "--brokers", "1")
+	cluster.prints("Ready")
+	gokraft(t, "log", "--bootstrap", "127.0.0.1:"+port).succeeds(`name="metadata.version" featureLevel=21`)
+}
+
 func TestDev(t *testing.T) {
 	cluster, port := startDev(t)
 	cluster.prints("Records live in memory")

@@ -89,6 +89,16 @@ func TestServeNeedsTheClusterIDOnlyOnce(t *testing.T) {
 	gokraft(t, "quorum", "status", "--json", "--bootstrap", addr).succeeds(`"orders"`)
 }
 
+func TestServeFoundsAClusterAtARelease(t *testing.T) {
+	t.Parallel()
+	addr := freeAddr(t)
+	file := controllerFile(t, 1, addr, "")
+	gokraft(t, "serve", file, "--cluster-id", "orders", "--release-version", "3.8").fails(exitFailed, `"3.8" is not a release`, "3.9 to 4.4")
+	serving(t, file, "--cluster-id", "orders", "--release-version", "4.1")
+	gokraft(t, "topics", "list", "--bootstrap", addr).succeeds() // only a cluster that is founded answers this
+	gokraft(t, "log", "--bootstrap", addr).succeeds(`name="metadata.version" featureLevel=27`)
+}
+
 func TestServeHandsLeadershipOverWhenStopped(t *testing.T) {
 	t.Parallel()
 	addrs := map[int32]string{0: freeAddr(t), 1: freeAddr(t), 2: freeAddr(t)}

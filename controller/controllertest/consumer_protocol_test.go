@@ -14,6 +14,7 @@ import (
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/controllertest"
 	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
 )
 
 // runWide begins with four partitions of orders.
@@ -209,6 +210,25 @@ func TestAMemberThatIsSilentOrDoesNotLetGoIsDropped(t *testing.T) {
 		c.wantError(b.send(), kerr.UnknownMemberID)
 		wantText(c.t, c.Timeline().String(),
 			`drops "a" from group "billing": it has not given up its partitions`, `drops "b" from group "billing": its session has timed out`)
+	})
+}
+
+func TestAGroupsOwnTimesWinOverTheBrokers(t *testing.T) {
+	runWide(t, func(c rig) {
+		billing := metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: "billing"}
+		c.must(c.Client().AlterConfigs(c.Context(), billing, controller.ConfigChange{
+			Set: map[string]string{"consumer.session.timeout.ms": "60000", "consumer.heartbeat.interval.ms": "7000"},
+		}))
+		c.Settle()
+		a := c.heartbeater("a")
+		a.beat()
+		time.Sleep(55 * time.Second)
+		resp, err := a.last.RequestWith(c.Context(), a.client)
+		c.must(err)
+		c.must(kerr.ErrorForCode(resp.ErrorCode))
+		same(c, "the interval", resp.HeartbeatIntervalMillis, 7000)
+		time.Sleep(61 * time.Second)
+		c.wantError(a.send(), kerr.UnknownMemberID)
 	})
 }
 

@@ -22,7 +22,7 @@ func TestDifferentialLapsedSession(t *testing.T) {
 	_, kafkas := kafkaController(t, kafka.Settings{
 		"broker.session.timeout.ms": fmt.Sprint(timeout.Milliseconds()),
 	}, "--release-version", "4.3-IV0")
-	ours := ourController(t, timeout)
+	ours := ourController(t, timeout, "4.3")
 	for _, clean := range []bool{true, false} {
 		var outcomes [2]metadata.Partition
 		for i, s := range []*side{kafkas, ours} {

@@ -84,9 +84,9 @@ func kafkaController(t *testing.T, settings kafka.Settings, formatFlags ...strin
 	return server, s
 }
 
-func ourController(t *testing.T, sessionTimeout time.Duration) *side {
+func ourController(t *testing.T, sessionTimeout time.Duration, release string) *side {
 	config := controller.Config{
-		NodeID: soleController, ClusterID: clusterID, Memory: new(raftlog.Memory), Listen: freeAddr(t),
+		NodeID: soleController, ClusterID: clusterID, Memory: new(raftlog.Memory), Listen: freeAddr(t), ReleaseVersion: release,
 		SessionTimeout: sessionTimeout, UncleanElectionInterval: never, DisablePreferredElections: true,
 	}
 	var node *controller.Node

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/controller/interop/internal/draw"
 	"github.com/gokraft/gokraft/controller/interop/internal/kafka"
@@ -24,22 +25,27 @@ const (
 	// One step in failoverOdds begins with a failover. They are frequent because no session times out here, so only a
 	// failover lets a broker restart.
 	failoverOdds = 40
+	// After stepsAtFirstLevel, metadata.version is raised every stepsPerLaterLevel.
+	stepsAtFirstLevel  = 1500
+	stepsPerLaterLevel = 125
 )
 
-// TestDifferential sends the same random requests to Kafka's controller and to ours.
+// TestDifferential sends the same random requests to Kafka's controller and to ours. The seeds take turns at founding
+// the cluster at the levels 30, 21 and 33.
 // GOKRAFT_SEEDS=10-50 chooses the seeds, and -v lists what was reached.
 func TestDifferential(t *testing.T) {
 	t.Parallel()
 	jars(t)
 	var first, last uint64
-	if _, err := fmt.Sscanf(cmp.Or(os.Getenv("GOKRAFT_SEEDS"), "1-2"), "%d-%d", &first, &last); err != nil || last < first {
+	if _, err := fmt.Sscanf(cmp.Or(os.Getenv("GOKRAFT_SEEDS"), "1-3"), "%d-%d", &first, &last); err != nil || last < first {
 		t.Fatal("GOKRAFT_SEEDS is no range: write it like 10-50, or 7-7 for one seed")
 	}
 	tally := map[string]int{}
 	for seed := first; seed <= last; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			p := pair{t: t, ours: ourController(t, never), tally: tally}
-			p.server, p.kafka = kafkaController(t, nil, "--release-version", "4.3-IV0")
+		release := configs.LevelName([]metadata.FeatureLevel{configs.NewestLevel, configs.DefaultLevel, configs.OldestLevel}[seed%3])
+		t.Run(fmt.Sprint("seed ", seed, " at ", release), func(t *testing.T) {
+			p := pair{t: t, ours: ourController(t, never, release), tally: tally}
+			p.server, p.kafka = kafkaController(t, nil, "--release-version", release)
 			p.wantSameState("at the start")
 			for step := range uint64(stepsPerSeed) {
 				p.step(seed, step)
@@ -67,6 +73,9 @@ func (p *pair) step(seed, step uint64) {
 	if rand.New(rand.NewPCG(step, seed)).IntN(failoverOdds) == 0 {
 		p.failOver(when)
 	}
+	if step >= stepsAtFirstLevel && step%stepsPerLaterLevel == 0 {
+		p.raiseLevel(when, 1+rand.New(rand.NewPCG(seed, step)).IntN(6))
+	}
 	drawFor := func(s *side) kmsg.Request {
 		return draw.Request(rand.New(rand.NewPCG(seed, step)), s.image, clusterID)
 	}
@@ -85,6 +94,15 @@ func (p *pair) step(seed, step uint64) {
 			}
 		})
 	}
+}
+
+func (p *pair) raiseLevel(when string, by int) {
+	level := min(int(p.ours.image.Feature(metadata.MetadataVersion))+by, int(configs.NewestLevel))
+	p.compare("before "+when, func(*side) kmsg.Request {
+		return &kmsg.UpdateFeaturesRequest{Version: 2, TimeoutMillis: int32(waitLimit.Milliseconds()), FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{
+			{Feature: metadata.MetadataVersion, MaxVersionLevel: int16(level), UpgradeType: 1},
+		}}
+	})
 }
 
 func (p *pair) failOver(when string) {
@@ -135,6 +153,7 @@ func (p *pair) recoverFromInternalError(when string) {
 
 func (p *pair) count(request kmsg.Request, response kmsg.Response) {
 	p.tally["requests compared"]++
+	p.tally[fmt.Sprint("requests compared at level ", p.ours.image.Feature(metadata.MetadataVersion))]++
 	if len(p.ours.fresh) > 0 {
 		p.tally[protocol.Name(request)+" wrote"]++
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/broker"
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/controller/internal/server/authn"
 	"github.com/gokraft/gokraft/controller/internal/server/authz"
@@ -40,6 +41,7 @@ func (n node) controller(dir string, isBrokerToo bool) *controller.Config {
 		MinISR:                    n.count("min.insync.replicas"),
 		UncleanElection:           n.flag("unclean.leader.election.enable", false),
 		DisableTopicDeletion:      !n.flag("delete.topic.enable", true),
+		GroupSettings:             n.groupSettings(),
 	}
 	if !config.DisablePreferredElections {
 		config.PreferredElectionInterval = n.duration("leader.imbalance.check.interval.seconds", time.Second)
@@ -60,6 +62,25 @@ func (n node) controller(dir string, isBrokerToo bool) *controller.Config {
 		}
 	}
 	return config
+}
+
+// groupSettings returns nil if the file has none.
+func (f *file) groupSettings() (settings map[string]string) {
+	for _, key := range configs.GroupSettingNames() {
+		value := f.text(key)
+		if value == "" {
+			continue
+		}
+		if err := configs.CheckGroupSetting(key, value); err != nil {
+			f.fail("%v", err)
+			continue
+		}
+		if settings == nil {
+			settings = map[string]string{}
+		}
+		settings[key] = value
+	}
+	return settings
 }
 
 func (f *file) raftTimeout(key string) time.Duration {

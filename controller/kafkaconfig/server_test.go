@@ -317,3 +317,10 @@ func TestBootstrapServersLetANodeFoundOnlyIfTheyNameNoOther(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBoundsOfGroupConfigsComeFromTheControllersFile(t *testing.T) {
+	const key = "group.consumer.min.session.timeout.ms"
+	same(t, map[string]string{key: "6000"}, load(t, edited(t, "controller", key+"=6000")).Controller.GroupSettings)
+	_, err := kafkaconfig.LoadServer(edited(t, "controller", key+"=6s"), kafkaconfig.Options{})
+	wantError(t, err, key+` cannot be "6s"`)
+}

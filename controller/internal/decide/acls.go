@@ -1,8 +1,9 @@
 // CreateAcls and DeleteAcls (KIP-140) add access control entries, and remove those that match a filter. Package
 // authz enforces the entries.
 //
-// Each new entry must be complete and specific (INVALID_REQUEST), and its host must not be a range of addresses
-// (UNSUPPORTED_VERSION). Creating one that exists succeeds and writes nothing.
+// Each new entry must be complete and specific (INVALID_REQUEST). If its host is a range of addresses, the cluster's
+// metadata.version must have those (UNSUPPORTED_VERSION), and the range must be well formed (INVALID_REQUEST).
+// Creating one that exists succeeds and writes nothing.
 //
 // Each filter must hold only known values (INVALID_REQUEST). If the filters match more than 10,000 entries, the
 // whole request fails (INVALID_REQUEST).
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/controller/internal/server/authz"
 	"github.com/gokraft/gokraft/metadata"
@@ -29,7 +31,7 @@ func (d *draft) createACLs(req *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse
 			ResourceType: c.ResourceType, ResourceName: c.ResourceName, Pattern: c.ResourcePatternType,
 			Principal: c.Principal, Host: c.Host, Operation: c.Operation, Permission: c.PermissionType,
 		}
-		err := authz.CheckACL(entry)
+		err := d.checkACL(entry)
 		if err == nil && !created[entry] && !d.hasACL(entry) {
 			created[entry] = true
 			d.add(&metadata.AccessControlEntryRecord{ID: d.newID(), ACL: entry})
@@ -39,6 +41,17 @@ func (d *draft) createACLs(req *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse
 		resp.Results = append(resp.Results, result)
 	}
 	return resp
+}
+
+func (d *draft) checkACL(entry metadata.ACL) error {
+	if err := authz.CheckACL(entry); err != nil || !authz.IsRange(entry.Host) {
+		return err
+	}
+	// A broker of an earlier release would take the range for a host's name, and a DENY would not hold there.
+	if d.level() < configs.LevelOfHostRanges {
+		return d.errNeedsLevel(kerr.UnsupportedVersion, "a range of addresses as a host", configs.LevelOfHostRanges)
+	}
+	return authz.CheckRange(entry.Host)
 }
 
 func (d *draft) hasACL(entry metadata.ACL) bool {

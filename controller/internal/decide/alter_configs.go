@@ -1,16 +1,17 @@
-// IncrementalAlterConfigs (KIP-339) edits single configs of a topic, a broker or the cluster. The older
-// AlterConfigs (KIP-133) replaces all of a resource's configs. A resource gets all of its edits, or none.
+// IncrementalAlterConfigs (KIP-339) edits single configs of a topic, a broker, the cluster, a group or a subscription
+// to client metrics. The older AlterConfigs (KIP-133) replaces all of a resource's configs. A resource gets all of its edits, or none.
 //
 // The checks for each resource, in order:
-//  1. It is a topic, a broker or the cluster (UNSUPPORTED_VERSION), and occurs once in the request
-//     (INVALID_REQUEST).
+//  1. It is one of those (UNSUPPORTED_VERSION), and occurs once in the request (INVALID_REQUEST).
 //  2. Each edit names its config once, with a known operation and the value that this needs (INVALID_REQUEST).
-//     It appends to or subtracts from lists only, is not too long, and keeps the rules for gokraft.stateless
-//     and min.insync.replicas (INVALID_CONFIG). A known broker config gets a valid value (INVALID_REQUEST).
-//     Every voter knows gokraft.balance, if that is set (UNSUPPORTED_VERSION).
+//     It appends to or subtracts from only a topic's or broker's lists, is not too long, and keeps the rules for
+//     gokraft.stateless, min.insync.replicas and cordoned.log.dirs (INVALID_CONFIG). A known broker config gets a
+//     valid value (INVALID_REQUEST). Every voter knows gokraft.balance, if that is set (UNSUPPORTED_VERSION).
 //  3. A broker's name is a node id (INVALID_REQUEST), and that node exists (BROKER_ID_NOT_REGISTERED).
 //  4. A topic has a name (INVALID_REQUEST) that is legal (INVALID_TOPIC_EXCEPTION), its configs are valid
 //     together (INVALID_CONFIG), and it exists (UNKNOWN_TOPIC_OR_PARTITION).
+//  5. A group or a subscription has a name (INVALID_REQUEST), and its configs are valid together (INVALID_CONFIG, but
+//     INVALID_REQUEST for a subscription's unknown config or interval). It need not exist.
 
 package decide
 
@@ -89,17 +90,17 @@ func (d *draft) replaceConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigs
 }
 
 func (d *draft) alterResource(resource metadata.Resource, edits []configEdit, twice bool) error {
-	isTopic := resource.Type == kmsg.ConfigResourceTypeTopic
+	isBroker := resource.Type == kmsg.ConfigResourceTypeBroker
 	switch {
-	case !isTopic && resource.Type != kmsg.ConfigResourceTypeBroker:
-		return protocol.Errorf(kerr.UnsupportedVersion, "only topics and brokers have configs here, not %v", resource)
+	case !configs.HasConfigs(resource.Type):
+		return protocol.Errorf(kerr.UnsupportedVersion, "only topics, brokers, groups and client metrics have configs here, not %v", resource)
 	case twice:
 		return protocol.Errorf(kerr.InvalidRequest, "%v is named twice in the request", resource)
 	case !d.spend(stepsPerLookup * (1 + len(edits))):
 		return errTooMuchWork()
 	}
 	values := map[string]string{}
-	if isTopic { // only a topic's configs are checked together, and a broker can have any number
+	if !isBroker { // a broker's configs are not checked together, and it can have any number
 		maps.Copy(values, d.Image.Configs(resource))
 	}
 	sameKey := repeated(edits, func(edit configEdit) string { return edit.Name })
@@ -125,7 +126,7 @@ func (d *draft) alterResource(resource metadata.Resource, edits []configEdit, tw
 			values[edit.Name] = value.Value
 		}
 		// Brokers reload files such as key stores when a config is written, even unchanged.
-		if value != old || !isTopic {
+		if value != old || isBroker {
 			records = append(records, &metadata.ConfigRecord{Resource: resource, Name: edit.Name, Value: value})
 			records = append(records, d.clearELRIfNeeded(resource, edit.Name)...)
 		}
@@ -156,6 +157,9 @@ func editedValue(resource metadata.Resource, edit configEdit, old metadata.Optio
 		return old, protocol.Errorf(kerr.InvalidRequest, "%q has no value: give one, or delete the config", edit.Name)
 	case edit.Op == kmsg.IncrementalAlterConfigOpSet:
 		return metadata.Some(*edit.Value), nil
+	case resource.Type != kmsg.ConfigResourceTypeTopic && resource.Type != kmsg.ConfigResourceTypeBroker:
+		// Kafka's controller does not know which of these are lists.
+		return old, protocol.Errorf(kerr.InvalidConfig, "the configs of %v can only be set or deleted", resource)
 	}
 	definition, _ := configs.Lookup(resource.Type, edit.Name)
 	if definition.Kind.Type != kmsg.ConfigTypeList {
@@ -223,6 +227,12 @@ func (d *draft) checkEdit(resource metadata.Resource, name string, old, value me
 		}
 		return nil
 	}
+	if resource.Type != kmsg.ConfigResourceTypeBroker {
+		return nil
+	}
+	if name == "cordoned.log.dirs" && d.level() < configs.LevelOfCordons {
+		return d.errNeedsLevel(kerr.InvalidConfig, name, configs.LevelOfCordons)
+	}
 	// The ELR is safe only if the controller and every leader use the same minimum.
 	if name == configs.MinISR && d.elrEnabled() && (resource != metadata.ClusterResource() || !value.Set) {
 		return protocol.Errorf(kerr.InvalidConfig, "while eligible leader replicas are on, %s must be set for the whole cluster, and not for one broker", name)
@@ -240,28 +250,64 @@ func (d *draft) checkResource(resource metadata.Resource, values map[string]stri
 	if resource.Type == kmsg.ConfigResourceTypeBroker {
 		return d.checkNodeName(resource)
 	}
+	if resource.Type != kmsg.ConfigResourceTypeTopic {
+		return d.checkClientConfigs(resource, values)
+	}
 	if resource.Name == "" {
 		return protocol.Errorf(kerr.InvalidRequest, "the topic has no name; defaults for all topics are set on the cluster")
 	}
 	if err := protocol.CheckTopicName(resource.Name); err != nil {
 		return err
 	}
-	if err := d.checkTopicConfigs(values); err != nil {
+	if err := d.checkTopicConfigs(d.Image.Configs(resource), values); err != nil {
 		return err
 	}
 	_, err := d.topicByName(resource.Name)
 	return err
 }
 
-func (d *draft) checkTopicConfigs(values map[string]string) error {
-	for _, value := range values {
+func (d *draft) checkTopicConfigs(before, after map[string]string) error {
+	for _, value := range after {
 		d.spend(stepsPerLookup + len(value)/parsedBytesPerStep)
 	}
 	if err := d.overrun(); err != nil {
 		return err
 	}
-	if err := configs.CheckTopic(values); err != nil {
+	if err := (configs.TopicChange{Before: before, After: after, OnKafka39: d.onKafka39}).Check(); err != nil {
 		return protocol.Errorf(kerr.InvalidConfig, "%v", err)
+	}
+	return nil
+}
+
+// onKafka39 looks at the brokers once for a whole request.
+func (d *draft) onKafka39() bool {
+	if !d.kafka39.Set {
+		d.kafka39 = metadata.Some(configs.RunsKafka39(d.Image))
+	}
+	return d.kafka39.Value
+}
+
+// checkClientConfigs is for a group, and for a subscription to client metrics.
+func (d *draft) checkClientConfigs(resource metadata.Resource, values map[string]string) error {
+	if resource.Name == "" || len(resource.Name) > math.MaxInt16 {
+		return protocol.Errorf(kerr.InvalidRequest, "a group or a subscription needs a name of 1 to %d bytes", math.MaxInt16)
+	}
+	for _, value := range values {
+		d.spend(stepsPerLookup + len(value))
+	}
+	d.spend(stepsPerPatternByte * len(values[configs.ClientMatch]))
+	if err := d.overrun(); err != nil {
+		return err
+	}
+	var err error
+	code := kerr.InvalidConfig
+	if resource.Type == kmsg.ConfigResourceTypeGroupConfig {
+		err = configs.CheckGroup(values, d.Settings.Static)
+	} else {
+		code, err = configs.CheckClientMetrics(values)
+	}
+	if err != nil {
+		return protocol.Errorf(code, "%v", err)
 	}
 	return nil
 }
@@ -276,7 +322,7 @@ func (d *draft) checkNodeName(resource metadata.Resource) error {
 		return protocol.Errorf(kerr.InvalidRequest, "%q is not a node id", resource.Name)
 	}
 	_, isBroker := d.Image.Broker(id)
-	if !isBroker && !slices.ContainsFunc(d.Image.Voters(), func(v metadata.Voter) bool { return v.ID == id }) {
+	if !isBroker && !d.Image.ControllerRegistered(id) && !slices.ContainsFunc(d.Image.Voters(), func(v metadata.Voter) bool { return v.ID == id }) {
 		return protocol.Errorf(kerr.BrokerIDNotRegistered, "there is no broker or controller %d", id)
 	}
 	return nil

@@ -1,6 +1,8 @@
 package decide_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -39,4 +41,52 @@ func TestListOperationsAndTheOlderRequest(t *testing.T) {
 	if got := d.Image().Configs(onTopic); err != nil || len(got) != 1 || got["flush.ms"] != "5" {
 		t.Errorf("%v, %v", got, err)
 	}
+}
+
+func TestGroupsAndClientMetricsHaveConfigs(t *testing.T) {
+	group := metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: "billing"}
+	metrics := metadata.Resource{Type: kmsg.ConfigResourceTypeClientMetrics, Name: "producers"}
+	for _, test := range []struct {
+		on          metadata.Resource
+		name, value string
+		want        error
+	}{
+		{group, "consumer.session.timeout.ms", "60000", nil},
+		{group, "consumer.session.timeout.ms", "60001", kerr.InvalidConfig},
+		{group, "consumer.session.timeout.ms", "44999", kerr.InvalidConfig},
+		{group, "streams.num.standby.replicas", "3", kerr.InvalidConfig},
+		{group, "streams.assignor.name", "mine", kerr.InvalidConfig},
+		{group, "streams.rack.aware.assignment.tags", "zone, zone", kerr.InvalidConfig},
+		{group, "share.auto.offset.reset", "by_duration:P1DT12H", nil},
+		{group, "share.auto.offset.reset", "by_duration:P1DT", kerr.InvalidConfig},
+		{group, "min.insync.replicas", "2", kerr.InvalidConfig},
+		{metadata.Resource{Type: group.Type}, "share.auto.offset.reset", "earliest", kerr.InvalidRequest},
+		{metadata.Resource{Type: group.Type, Name: longText() + longText()}, "share.auto.offset.reset", "earliest", kerr.InvalidRequest},
+		{metrics, "metrics", "org.apache.kafka.producer.", nil},
+		{metrics, "match", `client_id=(?i)app-\d{2}, client_software_name=.*`, nil},
+		{metrics, "match", "client_id=*", kerr.InvalidConfig},
+		{metrics, "match", "client_id={app}", kerr.InvalidConfig},
+		{metrics, "match", "user=alice", kerr.InvalidConfig},
+		{metrics, "interval.ms", "99", kerr.InvalidRequest},
+		{metrics, "interval", "100", kerr.InvalidRequest},
+		{metadata.Resource{Type: kmsg.ConfigResourceTypeBrokerLogger, Name: "1"}, "root", "INFO", kerr.UnsupportedVersion},
+	} {
+		d := decidetest.Drive(t, decidetest.NewInMemory(t))
+		d.WantError(d.Configure(test.on, test.name, &test.value), test.want)
+		if _, stored := d.Image().Config(test.on, test.name); stored != (test.want == nil) {
+			t.Errorf("%s=%s: stored is %t", test.name, test.value, stored)
+		}
+	}
+}
+
+func TestPatternsCountTowardsTheWorkOfARequest(t *testing.T) {
+	d := decidetest.Drive(t, decidetest.NewInMemory(t))
+	request := &kmsg.IncrementalAlterConfigsRequest{Resources: listOf(0, 2, func(i int) kmsg.IncrementalAlterConfigsRequestResource {
+		return kmsg.IncrementalAlterConfigsRequestResource{
+			ResourceType: kmsg.ConfigResourceTypeClientMetrics, ResourceName: fmt.Sprint(i),
+			Configs: []configEdit{{Name: "match", Value: new("client_id=" + strings.Repeat("a", 30_000))}},
+		}
+	})}
+	_, err := d.Request(request)
+	d.WantError(err, kerr.PolicyViolation)
 }

@@ -99,7 +99,7 @@ func (d *draft) createTopic(topic *kmsg.CreateTopicsRequestTopic, result *kmsg.C
 		}
 		values[config.Name] = *config.Value
 	}
-	if err := d.checkTopicConfigs(values); err != nil {
+	if err := d.checkTopicConfigs(nil, values); err != nil {
 		return err
 	}
 	if _, set := values[configs.Balance]; set {
@@ -175,8 +175,10 @@ func (d *draft) configsInForce(own map[string]string) []kmsg.CreateTopicsRespons
 		}
 		d.spend(1 + len(*inForce[i].Value)/answeredBytesPerStep)
 	}
-	if value, ok := own[configs.Balance]; ok {
-		inForce = append(inForce, kmsg.CreateTopicsResponseTopicConfig{Name: configs.Balance, Value: &value, Source: int8(kmsg.ConfigSourceDynamicTopicConfig)})
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		if !configs.IsListed(name) {
+			inForce = append(inForce, kmsg.CreateTopicsResponseTopicConfig{Name: name, Value: new(own[name]), Source: int8(kmsg.ConfigSourceDynamicTopicConfig)})
+		}
 	}
 	return inForce
 }

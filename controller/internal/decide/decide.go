@@ -99,6 +99,8 @@ func Request(s State, request kmsg.Request) (response kmsg.Response, result Resu
 		response, err = d.heartbeat(r)
 	case *kmsg.UnregisterBrokerRequest:
 		response, err = d.unregisterBroker(r)
+	case *kmsg.UnregisterControllerRequest:
+		response, err = d.unregisterController(r)
 	case *kmsg.AlterPartitionRequest:
 		response, err = d.alterPartitions(r)
 	case *kmsg.AssignReplicasToDirsRequest:

@@ -28,6 +28,8 @@ type draft struct {
 	placer *placement.Placer
 	// cordoned caches placement.Cordoned.
 	cordoned map[metadata.NodeID]bool
+	// kafka39 caches configs.RunsKafka39.
+	kafka39 metadata.Optional[bool]
 }
 
 func newDraft(s State) *draft {

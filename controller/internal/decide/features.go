@@ -112,6 +112,12 @@ func (d *draft) checkFeatureUpdate(name string, level metadata.FeatureLevel, dir
 	return nil
 }
 
+// errNeedsLevel refuses something that only a later metadata.version has.
+func (s State) errNeedsLevel(code *kerr.Error, what string, level metadata.FeatureLevel) error {
+	return protocol.Errorf(code, "%s needs %s %s, and the cluster has %s: raise it with kafka-features",
+		what, metadata.MetadataVersion, configs.LevelName(level), configs.LevelName(s.level()))
+}
+
 func (d *draft) checkLevelChange(level metadata.FeatureLevel) error {
 	if lowest := configs.LowestDowngrade(d.level()); level < lowest {
 		return fmt.Errorf("level %d (%s) changed what the metadata holds, so the cluster cannot go below it", lowest, configs.LevelName(lowest))

@@ -42,6 +42,7 @@ var apis = [...]API{
 	{kmsg.AlterPartitionAssignments, Range{0, 1}, Decision, Forwarded, onCluster(alter)},
 	{kmsg.ListPartitionReassignments, Range{0, 0}, Read, Forwarded, onCluster(describe)},
 	{kmsg.UnregisterBroker, Range{0, 0}, Decision, Forwarded, onCluster(alter)},
+	{kmsg.UnregisterController, Range{0, 0}, Decision, Forwarded, onCluster(alter)},
 
 	// Configs and features.
 	{kmsg.IncrementalAlterConfigs, Range{0, 1}, Decision, Forwarded, on(EachConfigResource, alterConfigs)},

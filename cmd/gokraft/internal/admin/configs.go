@@ -20,6 +20,10 @@ func OwnSource(resource metadata.Resource) kmsg.ConfigSource {
 	switch {
 	case resource.Type == kmsg.ConfigResourceTypeTopic:
 		return kmsg.ConfigSourceDynamicTopicConfig
+	case resource.Type == kmsg.ConfigResourceTypeGroupConfig:
+		return kmsg.ConfigSourceGroupConfig
+	case resource.Type == kmsg.ConfigResourceTypeClientMetrics:
+		return kmsg.ConfigSourceClientMetricsConfig
 	case resource == metadata.ClusterResource():
 		return kmsg.ConfigSourceDynamicDefaultBrokerConfig
 	}

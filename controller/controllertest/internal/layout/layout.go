@@ -137,6 +137,8 @@ func (l *Layout) obstacle(resource metadata.Resource, name, value string) string
 	switch {
 	case definition.Kind.Type == kmsg.ConfigTypePassword:
 		return "secrets are left out"
+	case !isTopic && resource.Type != kmsg.ConfigResourceTypeBroker:
+		return "configs of groups and of client metrics are left out"
 	case !known || definition.Kind.Check(value) != nil || (isTopic && configs.CheckTopic(map[string]string{name: value}) != nil):
 		return "configs that gokraft does not have are left out"
 	case !isTopic && resource != metadata.ClusterResource() && !l.isBroker(resource):

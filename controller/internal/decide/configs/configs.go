@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,34 +29,62 @@ type Definition struct {
 	Name    string
 	Kind    Kind
 	Default string
-	// BrokerName is the broker config that supplies a topic config's default, if there is one.
+	// BrokerName is the broker config that supplies the default of a topic's or a group's config, if there is one.
 	BrokerName string
 }
 
+// check reports why the config cannot have a value.
+func (d Definition) check(value string) error {
+	if err := d.Kind.Check(value); err != nil {
+		return fmt.Errorf("%s cannot be %q: %w", d.Name, value, err)
+	}
+	return nil
+}
+
+func byName(definitions []Definition) map[string]Definition {
+	named := map[string]Definition{}
+	for _, d := range definitions {
+		named[d.Name] = d
+	}
+	return named
+}
+
 var catalog = sync.OnceValue(func() map[kmsg.ConfigResourceType]map[string]Definition {
-	topic, broker := map[string]Definition{}, map[string]Definition{}
+	topic := maps.Clone(kafka39Definitions())
+	broker := byName(brokerDefinitions())
 	for _, d := range topicDefinitions() {
 		topic[d.Name] = d
 		if d.BrokerName != "" {
 			broker[d.BrokerName] = Definition{Name: d.BrokerName, Kind: d.Kind, Default: d.Default}
 		}
 	}
-	for _, d := range brokerDefinitions() {
-		broker[d.Name] = d
+	return map[kmsg.ConfigResourceType]map[string]Definition{
+		kmsg.ConfigResourceTypeTopic:         topic,
+		kmsg.ConfigResourceTypeBroker:        broker,
+		kmsg.ConfigResourceTypeGroupConfig:   byName(groupDefinitions()),
+		kmsg.ConfigResourceTypeClientMetrics: byName(clientMetricsDefinitions()),
 	}
-	return map[kmsg.ConfigResourceType]map[string]Definition{kmsg.ConfigResourceTypeTopic: topic, kmsg.ConfigResourceTypeBroker: broker}
 })
 
-// Lookup finds a config of topics or of brokers.
+// HasConfigs reports whether a type of resource has configs that the controller stores.
+func HasConfigs(of kmsg.ConfigResourceType) bool { return catalog()[of] != nil }
+
+// Lookup finds a config of one type of resource.
 func Lookup(of kmsg.ConfigResourceType, name string) (Definition, bool) {
 	d, ok := catalog()[of][name]
 	return d, ok
 }
 
-// Names returns, in order, the configs that every topic or every broker lists. [Balance] is listed only
-// where it is set, so that a tool that copies a topic's configs never hands it to a cluster that would refuse it.
+// Names returns, in order, the configs that every resource of a type lists.
 func Names(of kmsg.ConfigResourceType) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(catalog()[of])), func(name string) bool { return name == Balance })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(catalog()[of])), func(name string) bool { return !IsListed(name) })
+}
+
+// IsListed is false for the configs that are listed only where they are set, so that a tool that copies a topic's
+// configs never hands them to a cluster that would refuse them.
+func IsListed(name string) bool {
+	_, inKafka39 := kafka39Definitions()[name]
+	return name != Balance && (!inKafka39 || name == "segment.bytes")
 }
 
 // Check reports why a config cannot have a value, or does not exist.
@@ -67,43 +96,26 @@ func Check(of kmsg.ConfigResourceType, name, value string) error {
 	return d.check(value)
 }
 
-func (d Definition) check(value string) error {
-	if err := d.Kind.Check(value); err != nil {
-		return fmt.Errorf("%s cannot be %q: %w", d.Name, value, err)
-	}
-	return nil
-}
-
 func unknown(of kmsg.ConfigResourceType, name string) error {
+	if of == kmsg.ConfigResourceTypeClientMetrics {
+		return fmt.Errorf("%q is not a config of client metrics: use one of %s", name, strings.Join(Names(of), ", "))
+	}
 	if of == kmsg.ConfigResourceTypeBroker {
 		if d, _ := Lookup(kmsg.ConfigResourceTypeTopic, name); d.BrokerName != "" {
 			return fmt.Errorf("%q is a topic config: for brokers and the cluster use %s", name, d.BrokerName)
 		}
 		return fmt.Errorf("%q is not a broker config that can change at run time: check its spelling", name)
 	}
+	what := "topic"
+	if of == kmsg.ConfigResourceTypeGroupConfig {
+		what = "group"
+	}
 	for _, d := range catalog()[of] {
 		if d.BrokerName == name && name != "" {
-			return fmt.Errorf("%q is a broker config: for a topic use %s", name, d.Name)
+			return fmt.Errorf("%q is a broker config: for a %s use %s", name, what, d.Name)
 		}
 	}
-	return fmt.Errorf("%q is not a topic config: check its spelling", name)
-}
-
-// CheckTopic checks all the configs that a topic would have, each alone and against the others.
-func CheckTopic(values map[string]string) error {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if err := Check(kmsg.ConfigResourceTypeTopic, name, values[name]); err != nil {
-			return err
-		}
-	}
-	const least, most, tiered = "min.compaction.lag.ms", "max.compaction.lag.ms", "remote.storage.enable"
-	switch {
-	case Number(values[least]) > Number(cmp.Or(values[most], unlimited)):
-		return fmt.Errorf("%s (%s) cannot exceed %s (%s)", least, values[least], most, values[most])
-	case IsTrue(values[tiered]):
-		return fmt.Errorf("%s cannot be true: tiered storage is not supported", tiered)
-	}
-	return nil
+	return fmt.Errorf("%q is not a %s config: check its spelling", name, what)
 }
 
 // Setting is one place where a config has a value.
@@ -121,7 +133,7 @@ type Resolver struct {
 }
 
 // Settings returns every value that a config has, from the one that wins down to the built-in
-// default: the topic's, the node's, the cluster's, the static one.
+// default: the topic's or group's, the node's, the cluster's, the static one.
 func (r Resolver) Settings(resource metadata.Resource, name string) (settings []Setting) {
 	d, known := Lookup(resource.Type, name)
 	stored := func(on metadata.Resource, name string, source kmsg.ConfigSource) {
@@ -130,8 +142,8 @@ func (r Resolver) Settings(resource metadata.Resource, name string) (settings []
 		}
 	}
 	node := resource
-	if resource.Type == kmsg.ConfigResourceTypeTopic {
-		stored(resource, name, kmsg.ConfigSourceDynamicTopicConfig)
+	if resource.Type != kmsg.ConfigResourceTypeBroker {
+		stored(resource, name, ownSource(resource.Type))
 		node = metadata.BrokerResource(r.Node)
 		name = d.BrokerName
 	}
@@ -161,6 +173,17 @@ func (r Resolver) static(name string) (value string, ok bool) {
 		return "", false
 	}
 	return fmt.Sprint(max(Number(hours)*time.Hour.Milliseconds(), -1)), true
+}
+
+func ownSource(of kmsg.ConfigResourceType) kmsg.ConfigSource {
+	switch of {
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return kmsg.ConfigSourceGroupConfig
+	case kmsg.ConfigResourceTypeClientMetrics:
+		return kmsg.ConfigSourceClientMetricsConfig
+	default:
+		return kmsg.ConfigSourceDynamicTopicConfig
+	}
 }
 
 // Topic returns the value in force for a topic config that exists.

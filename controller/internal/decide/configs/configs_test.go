@@ -14,9 +14,9 @@ import (
 const ofTopics, ofBrokers = kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker
 
 func TestEveryDefaultPassesItsOwnCheck(t *testing.T) {
-	for _, of := range []kmsg.ConfigResourceType{ofTopics, ofBrokers} {
+	for _, of := range []kmsg.ConfigResourceType{ofTopics, ofBrokers, kmsg.ConfigResourceTypeGroupConfig, kmsg.ConfigResourceTypeClientMetrics} {
 		names := configs.Names(of)
-		if !slices.Contains(names, configs.MinISR) {
+		if (of == ofTopics || of == ofBrokers) && !slices.Contains(names, configs.MinISR) {
 			t.Errorf("%v lacks %s", of, configs.MinISR)
 		}
 		for _, name := range names {

@@ -100,6 +100,25 @@ func listOf(item Kind) Kind {
 	}}
 }
 
+func notEmpty() Kind {
+	return Kind{kmsg.ConfigTypeString, func(value string) error {
+		if value == "" {
+			return errors.New("use elements that are not empty")
+		}
+		return nil
+	}}
+}
+
+func distinct(list Kind) Kind {
+	return Kind{list.Type, func(value string) error {
+		elements := slices.Sorted(slices.Values(SplitList(value)))
+		if len(slices.Compact(elements)) < len(elements) {
+			return errors.New("name each element once")
+		}
+		return list.Check(value)
+	}}
+}
+
 func throttledReplicas() Kind {
 	isNumber := func(text string) bool {
 		return text != "" && !strings.ContainsFunc(text, func(c rune) bool { return c < '0' || c > '9' })

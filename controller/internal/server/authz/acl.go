@@ -2,7 +2,6 @@ package authz
 
 import (
 	"iter"
-	"net/netip"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -51,16 +50,9 @@ func covers(entry metadata.ACL, name string) bool {
 // applies reports whether an ACL speaks of this caller and operation.
 func applies(entry metadata.ACL, caller Caller, operation kmsg.ACLOperation) bool {
 	return (samePrincipal(entry.Principal, caller.Principal) || entry.Principal == "User:*") &&
-		(entry.Host == wildcard || sameHost(entry.Host, caller.Host)) &&
+		coversHost(entry.Host, caller.Host) &&
 		(entry.Operation == operation || entry.Operation == kmsg.ACLOperationAll ||
 			(entry.Permission == kmsg.ACLPermissionTypeAllow && implies(entry.Operation, operation)))
-}
-
-// sameHost sees through the spellings of an address: Java writes ::1 as 0:0:0:0:0:0:0:1.
-func sameHost(a, b string) bool {
-	first, _ := netip.ParseAddr(a)
-	second, err := netip.ParseAddr(b)
-	return a == b || (err == nil && first.Unmap().WithZone("") == second.Unmap().WithZone(""))
 }
 
 // implies lets whoever may use or change a thing also look at it.
@@ -128,8 +120,6 @@ func CheckACL(entry metadata.ACL) error {
 		return protocol.Errorf(kerr.InvalidRequest, "the principal %q has no type: write it like User:alice", entry.Principal)
 	case entry.ResourceType == kmsg.ACLResourceTypeCluster && entry.ResourceName != ClusterName:
 		return protocol.Errorf(kerr.InvalidRequest, "the cluster's resource name is %s, not %q", ClusterName, entry.ResourceName)
-	case strings.Contains(entry.Host, "/"):
-		return protocol.Errorf(kerr.UnsupportedVersion, "the host %q is a range, which needs a later metadata.version: name each address", entry.Host)
 	}
 	return nil
 }

@@ -218,7 +218,7 @@ func TestEachRequestNeedsTheRightThatKafkaAsksFor(t *testing.T) {
 		"CLUSTER_ACTION CLUSTER":   {kmsg.WriteTxnMarkers, kmsg.AddPartitionsToTxn, kmsg.ShareFetch},
 		"ALTER CLUSTER": {
 			kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.ElectLeaders, kmsg.AlterPartitionAssignments, kmsg.UpdateFeatures,
-			kmsg.UnregisterBroker, kmsg.AlterUserSCRAMCredentials, kmsg.AlterReplicaLogDirs,
+			kmsg.UnregisterBroker, kmsg.UnregisterController, kmsg.AlterUserSCRAMCredentials, kmsg.AlterReplicaLogDirs,
 		},
 	} {
 		run(t, nil, func(c *cluster) {

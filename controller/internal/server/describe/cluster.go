@@ -74,11 +74,19 @@ func (c Cluster) Describe(ctx context.Context, req *kmsg.DescribeClusterRequest)
 	return resp, nil
 }
 
-// ConfigResources lists the topics and brokers. Version 0 asks for client metrics, of which there are none.
+// ConfigResources lists what has configs. Version 0 asks for client metrics only.
 func (c Cluster) ConfigResources(ctx context.Context, req *kmsg.ListConfigResourcesRequest) (*kmsg.ListConfigResourcesResponse, error) {
 	bytes := c.brokersBytes()
 	for topic := range c.Image.Topics() {
 		bytes += entryBytes + textBytes(topic.Name())
+	}
+	// A group or a subscription to client metrics is known here only by its configs.
+	var ofClients []metadata.Resource
+	for r := range c.Image.ConfiguredResources() {
+		if r.Type == kmsg.ConfigResourceTypeGroupConfig || r.Type == kmsg.ConfigResourceTypeClientMetrics {
+			ofClients = append(ofClients, r)
+			bytes += entryBytes + textBytes(r.Name)
+		}
 	}
 	if err := protocol.Reserve(ctx, bytes); err != nil {
 		return nil, err
@@ -92,9 +100,12 @@ func (c Cluster) ConfigResources(ctx context.Context, req *kmsg.ListConfigResour
 			return nil, protocol.Errorf(kerr.UnsupportedVersion, "there are no resources of type %d", code)
 		}
 	}
+	if req.Version == 0 {
+		types = []int8{int8(kmsg.ConfigResourceTypeClientMetrics)}
+	}
 	resp := kmsg.NewPtrListConfigResourcesResponse()
 	list := func(r metadata.Resource) {
-		if req.Version > 0 && (len(types) == 0 || slices.Contains(types, int8(r.Type))) {
+		if len(types) == 0 || slices.Contains(types, int8(r.Type)) {
 			resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: r.Name, Type: int8(r.Type)})
 		}
 	}
@@ -103,6 +114,9 @@ func (c Cluster) ConfigResources(ctx context.Context, req *kmsg.ListConfigResour
 	}
 	for b := range c.Image.Brokers() {
 		list(metadata.BrokerResource(b.ID))
+	}
+	for _, r := range ofClients {
+		list(r)
 	}
 	return resp, nil
 }

@@ -93,8 +93,10 @@ func checkResource(image *metadata.Image, resource metadata.Resource) error {
 		if _, err := strconv.ParseUint(resource.Name, 10, 31); err == nil {
 			return nil
 		}
+	case configs.HasConfigs(resource.Type) && resource.Name != "":
+		return nil
 	}
-	return protocol.Errorf(kerr.InvalidRequest, "only topics, node ids and the cluster have configs here, not %v", resource)
+	return protocol.Errorf(kerr.InvalidRequest, "only topics, node ids, the cluster, and named groups and client metrics have configs here, not %v", resource)
 }
 
 // configNames returns, in order, those of the names asked for that the resource has. None stands for all.

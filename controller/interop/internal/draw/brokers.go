@@ -111,6 +111,11 @@ func (d drawer) unregistration() kmsg.Request {
 	return &kmsg.UnregisterBrokerRequest{BrokerID: d.broker().ID}
 }
 
+// controllerUnregistration never finds a registration to remove: the only controller is the active one.
+func (d drawer) controllerUnregistration() kmsg.Request {
+	return &kmsg.UnregisterControllerRequest{ControllerID: oneOf(d, nobody, d.image.Voters()[0].ID)}
+}
+
 func (d drawer) producerIDs() kmsg.Request {
 	id := d.broker().ID
 	return &kmsg.AllocateProducerIDsRequest{BrokerID: id, BrokerEpoch: d.epochOf(id)}
@@ -136,23 +141,35 @@ func (d drawer) directoryAssignment() kmsg.Request {
 	})}
 }
 
+// featureUpdate only validates a rise of metadata.version, since one request would end the comparison of the lower levels.
 func (d drawer) featureUpdate() kmsg.Request {
+	req := &kmsg.UpdateFeaturesRequest{TimeoutMillis: timeoutMillis, ValidateOnly: d.oneIn(8), FeatureUpdates: several(d, d.featureLevel)}
+	for _, update := range req.FeatureUpdates {
+		if update.Feature == metadata.MetadataVersion && metadata.FeatureLevel(update.MaxVersionLevel) > d.image.Feature(update.Feature) {
+			req.ValidateOnly = true
+		}
+	}
+	return req
+}
+
+func (d drawer) featureLevel() kmsg.UpdateFeaturesRequestFeatureUpdate {
 	const upgrade, safeDowngrade, unsafeDowngrade = 1, 2, 3
-	return &kmsg.UpdateFeaturesRequest{TimeoutMillis: timeoutMillis, ValidateOnly: d.oneIn(8), FeatureUpdates: several(d, func() kmsg.UpdateFeaturesRequestFeatureUpdate {
-		f := rarely(d, 20, oneOf(d, configs.SupportedFeatures()...), metadata.FeatureRange{Name: "unheard.of"},
-			metadata.FeatureRange{})
-		f = rarely(d, 3, f, metadata.FeatureRange{Name: metadata.ELRVersion, Max: 1})
-		level := rarely(d, 3, f.Max, f.Min, f.Min, f.Min, -1, 99)
-		var direction int8 = upgrade
-		if level < d.image.Feature(f.Name) {
-			direction = oneOf[int8](d, safeDowngrade, unsafeDowngrade)
-		}
-		direction = rarely(d, 8, direction, 0, upgrade, safeDowngrade, 4)
-		return kmsg.UpdateFeaturesRequestFeatureUpdate{
-			Feature:         f.Name,
-			MaxVersionLevel: int16(level),
-			UpgradeType:     direction,
-			AllowDowngrade:  direction != upgrade,
-		}
-	})}
+	f := rarely(d, 20, oneOf(d, configs.SupportedFeatures()...), metadata.FeatureRange{Name: "unheard.of"},
+		metadata.FeatureRange{})
+	f = rarely(d, 3, f, metadata.FeatureRange{Name: metadata.ELRVersion, Max: 1})
+	level := rarely(d, 3, f.Max, f.Min, f.Min, f.Min, -1, 99)
+	if f.Name == metadata.MetadataVersion {
+		level = oneOf(d, level, max(d.image.Feature(f.Name)-1, f.Min), f.Min+metadata.FeatureLevel(d.IntN(int(f.Max-f.Min))))
+	}
+	var direction int8 = upgrade
+	if level < d.image.Feature(f.Name) {
+		direction = oneOf[int8](d, safeDowngrade, unsafeDowngrade)
+	}
+	direction = rarely(d, 8, direction, 0, upgrade, safeDowngrade, 4)
+	return kmsg.UpdateFeaturesRequestFeatureUpdate{
+		Feature:         f.Name,
+		MaxVersionLevel: int16(level),
+		UpgradeType:     direction,
+		AllowDowngrade:  direction != upgrade,
+	}
 }

@@ -23,7 +23,7 @@ func (d drawer) topicConfig() (name string, value *string) {
 		return name == configs.Stateless || name == configs.MinISR
 	})
 	name = rarely(d, 6, oneOf(d, names...), "cleanup.policy", "cleanup.policy",
-		"leader.replication.throttled.replicas", "log.retention.ms", "unheard.of", "")
+		"leader.replication.throttled.replicas", "log.retention.ms", "message.format.version", "unheard.of", "")
 	return name, rarely(d, 40, new(d.valueFor(name)), nil, new(""), new(" "), new("x"))
 }
 
@@ -53,7 +53,39 @@ func (d drawer) brokerConfig() (name string, value *string) {
 	choice := oneOf(d,
 		[]string{configs.MinISR, "1", "2", "3"}, []string{configs.Unclean, "true", "false", "false"},
 		[]string{"log.retention.ms", "1000", "-1"}, []string{"log.cleanup.policy", "compact", "delete"},
-		[]string{"leader.replication.throttled.rate", "1000"}, []string{"unheard.of", "x"})
+		[]string{"leader.replication.throttled.rate", "1000"}, []string{"cordoned.log.dirs", ""}, []string{"unheard.of", "x"})
+	return choice[0], new(oneOf(d, choice[1:]...))
+}
+
+func (d drawer) groupConfig() (name string, value *string) {
+	name = rarely(d, 8, oneOf(d, configs.Names(kmsg.ConfigResourceTypeGroupConfig)...), "share.auto.offset.reset", configs.MinISR)
+	definition, _ := configs.Lookup(kmsg.ConfigResourceTypeGroupConfig, name)
+	var others []string
+	switch definition.Kind.Type {
+	case kmsg.ConfigTypeString:
+		others = []string{
+			"earliest", "none", "Latest", "read_committed", "__dead", "dead", "", "by_duration:P1DT2H3M4.5S", "by_duration:pt1m",
+			"by_duration:P", "by_duration:P1DT", "by_duration:P1Y", "by_duration:-PT1S", "by_duration",
+		}
+	case kmsg.ConfigTypeList:
+		others = []string{"zone", "zone,rack", "zone,zone", "zone,,rack"}
+	case kmsg.ConfigTypeBoolean:
+		others = []string{"False", "1"}
+	default:
+		bound := oneOf(d, 0, 2, 10, 20, 100, 4000, 5000, 15_000, 45_000, 60_000)
+		others = []string{fmt.Sprint(bound - 1), fmt.Sprint(" ", bound), fmt.Sprint(bound + 1)}
+	}
+	return name, new(rarely(d, 2, definition.Default, others...))
+}
+
+func (d drawer) clientMetricsConfig() (name string, value *string) {
+	choice := rarely(d, 15, oneOf(d,
+		[]string{"interval.ms", "100", "3600000", " 5000", "99", "3600001", "soon"},
+		[]string{"metrics", "*", "a.,b.", "a.,a.", "a.,", ""},
+		[]string{
+			"match", "client_id=a.*", "client_id = (?i)a{2},client_source_port=\\d+", "client_id=[{]\\{=", "", "client_id", "client_id=",
+			"client_id=a=b", "user=a", "client_id=*", "client_id=(a", "client_id={a}", "client_id=(?P<a>b)",
+		}), []string{"unheard.of", "x"})
 	return choice[0], new(oneOf(d, choice[1:]...))
 }
 
@@ -63,15 +95,26 @@ func (d drawer) resourceEdit() kmsg.IncrementalAlterConfigsRequestResource {
 		metadata.BrokerResource(d.broker().ID))
 	resource = rarely(d, 40, resource, metadata.Resource{Type: 3, Name: "a"},
 		metadata.Resource{Type: kmsg.ConfigResourceTypeBroker, Name: oneOf(d, "one", "-1", fmt.Sprint(1<<31))})
+	if d.oneIn(4) {
+		resource.Type = oneOf(d, kmsg.ConfigResourceTypeGroupConfig, kmsg.ConfigResourceTypeClientMetrics)
+		resource.Name = rarely(d, 20, oneOf(d, "a", "b c"), "")
+	}
 	config := d.brokerConfig
-	if resource.Type == kmsg.ConfigResourceTypeTopic {
+	switch resource.Type {
+	case kmsg.ConfigResourceTypeTopic:
 		config = d.topicConfig
+	case kmsg.ConfigResourceTypeGroupConfig:
+		config = d.groupConfig
+	case kmsg.ConfigResourceTypeClientMetrics:
+		config = d.clientMetricsConfig
+	default:
 	}
 	edit := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: resource.Type, ResourceName: resource.Name}
 	edit.Configs = several(d, func() (c kmsg.IncrementalAlterConfigsRequestResourceConfig) {
 		c.Name, c.Value = config()
 		odds := 20
-		if definition, _ := configs.Lookup(resource.Type, c.Name); definition.Kind.Type == kmsg.ConfigTypeList {
+		if definition, _ := configs.Lookup(resource.Type, c.Name); definition.Kind.Type == kmsg.ConfigTypeList &&
+			resource.Type != kmsg.ConfigResourceTypeClientMetrics { // those are always refused
 			odds = 2
 		}
 		c.Op = rarely(d, odds, rarely(d, 5, kmsg.IncrementalAlterConfigOpSet, kmsg.IncrementalAlterConfigOpDelete),

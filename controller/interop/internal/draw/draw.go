@@ -30,7 +30,7 @@ func Request(random *rand.Rand, image *metadata.Image, clusterID string) kmsg.Re
 		{10, d.registration}, {24, d.heartbeat}, {1, d.unregistration}, {1, d.producerIDs}, {5, d.directoryAssignment},
 		{7, d.topicCreation}, {3, d.partitionCreation}, {2, d.topicDeletion},
 		{14, d.isrChange}, {4, d.election}, {7, d.reassignment}, {1, d.reassignmentList},
-		{8, d.configEdits}, {2, d.configReplacement}, {2, d.featureUpdate},
+		{10, d.configEdits}, {2, d.configReplacement}, {2, d.featureUpdate}, {1, d.controllerUnregistration},
 		{3, d.aclCreation}, {2, d.aclDeletion}, {3, d.quotaChange}, {3, d.credentialChange},
 	}
 	var lots []func() kmsg.Request

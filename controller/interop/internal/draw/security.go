@@ -14,7 +14,7 @@ func (d drawer) acl() kmsg.CreateACLsRequestCreation {
 		ResourcePatternType: rarely(d, 40,
 			oneOf(d, kmsg.ACLResourcePatternTypeLiteral, kmsg.ACLResourcePatternTypePrefixed), 1, 2),
 		Principal:      rarely(d, 8, oneOf(d, "User:alice", "User:*"), "Group:staff", "alice", ":", "User:", ""),
-		Host:           rarely(d, 5, "*", "127.0.0.1", "::1", "localhost", "127.0.0.0/8", "a/b", ""),
+		Host:           rarely(d, 3, "*", "127.0.0.1", "::1", "localhost", "", d.hostRange(), d.hostRange(), d.hostRange()),
 		Operation:      rarely(d, 2, kmsg.ACLOperationRead, kmsg.ACLOperation(1+d.IntN(15))),
 		PermissionType: rarely(d, 60, oneOf(d, kmsg.ACLPermissionTypeAllow, kmsg.ACLPermissionTypeDeny), 1),
 	}
@@ -22,6 +22,12 @@ func (d drawer) acl() kmsg.CreateACLsRequestCreation {
 		acl.ResourceName = "kafka-cluster"
 	}
 	return acl
+}
+
+// hostRange keeps to what Kafka reads without asking for a name.
+func (d drawer) hostRange() string {
+	return oneOf(d, "127.0.0.0", "127.0.0.1", "127.000.0.010", "127.0.0", "127.0.0.256", "127.0.0.0.0", "a", "", "::1", "[::1]", "::ffff:127.0.0.1") +
+		"/" + oneOf(d, "0", "8", "8", "08", "008", "+8", "-1", "32", "33", "128", "129", "")
 }
 
 func (d drawer) aclCreation() kmsg.Request {

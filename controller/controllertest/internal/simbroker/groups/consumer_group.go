@@ -3,8 +3,12 @@ package groups
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/groups/consumer"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
+	"github.com/gokraft/gokraft/controller/internal/decide/configs"
+	"github.com/gokraft/gokraft/metadata"
 )
 
 // retryMillis is how soon a member's expulsion is tried again, if the log has refused it.
@@ -35,8 +39,17 @@ func (c *Coordinator) run(rules *consumer.Group) *consumerGroup {
 	return &consumerGroup{Coordinator: c, Group: rules, timers: map[string]*memberTimers{}}
 }
 
-func (c *Coordinator) surroundings() consumer.Surroundings {
-	return consumer.Surroundings{Image: c.partition.Image(), Now: time.Now(), AssignmentInterval: c.settings.assignmentInterval()}
+func (g *consumerGroup) surroundings() consumer.Surroundings {
+	interval := g.configured("consumer.assignment.interval.ms", g.settings.assignmentInterval())
+	return consumer.Surroundings{Image: g.partition.Image(), Now: time.Now(), AssignmentInterval: interval}
+}
+
+// configured returns a time that is set on the group itself, or else the broker's.
+func (g *consumerGroup) configured(name string, brokers time.Duration) time.Duration {
+	if value, set := g.partition.Image().Config(metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: g.ID()}, name); set {
+		return time.Duration(configs.Number(value)) * time.Millisecond
+	}
+	return brokers
 }
 
 // install gives the group its place, which a classic group may have had. Every member begins a new session.
@@ -112,7 +125,7 @@ func (g *consumerGroup) heardFrom(id string) *memberTimers {
 		g.expelAfter(&t.session, m.Classic.SessionTimeoutMillis, id, sessionOver)
 		return t
 	}
-	g.expelAfter(&t.session, millis(g.settings.SessionTimeout), id, sessionOver)
+	g.expelAfter(&t.session, millis(g.configured("consumer.session.timeout.ms", g.settings.SessionTimeout)), id, sessionOver)
 	switch {
 	case !m.Revoking():
 		stop(&t.deadline)

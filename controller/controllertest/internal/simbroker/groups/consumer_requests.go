@@ -45,13 +45,13 @@ func (s *Server) consumerHeartbeat(
 	if err != nil {
 		return nil, err
 	}
-	resp, err := g.Heartbeat(c.surroundings(), s.sender(from), req)
+	resp, err := g.Heartbeat(g.surroundings(), s.sender(from), req)
 	if err := g.save(err); err != nil {
 		return nil, err
 	}
 	g.heardFrom(*resp.MemberID)
 	if req.MemberEpoch >= 0 {
-		resp.HeartbeatIntervalMillis = millis(c.settings.HeartbeatInterval)
+		resp.HeartbeatIntervalMillis = millis(g.configured("consumer.heartbeat.interval.ms", g.settings.HeartbeatInterval))
 	}
 	// This holds for a heartbeat that has changed nothing too, since its answer may rest on an earlier one's records.
 	return resp, c.awaitReplication(ctx)
