@@ -96,10 +96,11 @@ func (c *Client) UnregisterBroker(ctx context.Context, id metadata.NodeID) error
 	return changeError(resp.ErrorCode, resp.ErrorMessage)
 }
 
-// Latest returns an image that includes every change acknowledged, to anyone, before the call.
+// Latest returns an image that includes every change acknowledged, to anyone, before the call. From Kafka's own
+// controllers it has what their leader has committed, which may be less in the moments after a failover.
 func (c *Client) Latest(ctx context.Context) (*metadata.Image, error) {
 	images := c.images()
-	_, committed, err := c.link.Do(ctx, new(protocol.SyncRequest))
+	committed, err := c.link.Committed(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -39,8 +39,7 @@ type QuorumMember struct {
 
 // Quorum asks the active controller for the state of the quorum.
 func (c *Client) Quorum(ctx context.Context) (QuorumStatus, error) {
-	req := kmsg.NewPtrDescribeQuorumRequest()
-	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: protocol.MetadataTopic, Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
+	req := protocol.NewDescribeQuorum()
 	protocol.AskForQuorumID(req)
 	resp, err := send[*kmsg.DescribeQuorumResponse](ctx, c, req)
 	if err != nil {

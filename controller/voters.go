@@ -29,8 +29,12 @@ func (c *Client) AddVoter(ctx context.Context, id metadata.NodeID, addr string) 
 	req.VoterID = id
 	req.Listeners = []kmsg.AddRaftVoterRequestListener{{Host: host, Port: uint16(port)}}
 	req.TimeoutMillis = int32(c.link.RequestTimeout().Milliseconds() * 9 / 10) // so that the answer says what took too long
-	_, _, err = c.link.Do(ctx, req)
-	return err
+	response, _, err := c.link.Do(ctx, req)
+	if err != nil {
+		return err
+	}
+	resp := response.(*kmsg.AddRaftVoterResponse)
+	return changeError(resp.ErrorCode, resp.ErrorMessage) // Kafka's own controllers refuse only here
 }
 
 // RemoveVoter takes a controller's vote away; if it is running, it goes on as an observer. The
@@ -38,8 +42,12 @@ func (c *Client) AddVoter(ctx context.Context, id metadata.NodeID, addr string) 
 //
 // A change that would leave the quorum without a majority that answers is refused.
 func (c *Client) RemoveVoter(ctx context.Context, id metadata.NodeID) error {
-	_, _, err := c.link.Do(ctx, &kmsg.RemoveRaftVoterRequest{VoterID: id})
-	return err
+	response, _, err := c.link.Do(ctx, &kmsg.RemoveRaftVoterRequest{VoterID: id})
+	if err != nil {
+		return err
+	}
+	resp := response.(*kmsg.RemoveRaftVoterResponse)
+	return changeError(resp.ErrorCode, resp.ErrorMessage)
 }
 
 // HandOver makes a voter the active controller. If that one does not answer, the present one stays.

@@ -15,3 +15,7 @@ fails ./controller/internal/server/authz TestADenialHoldsForAWholeRangeOfHosts
 mutant old-configs-beside-a-newer-broker
 edit controller/internal/decide/configs/kafka39.go 'OldestLevel+1) {' 'NewestLevel+1) {'
 fails ./controller/internal/decide TestTheTopicConfigsOfKafka39CanBeSetWhileAllBrokersRunItAndStayAfterwards
+
+mutant kafkas-uncommitted-records-are-shown
+edit controller/internal/client/follow.go 'baseOffset < highWatermark' 'baseOffset >= 0'
+fails ./controller/internal/client TestOnlyWhatKafkasControllerHasCommittedIsShown

@@ -102,6 +102,14 @@ func TestToolLeaderElectionAndReassignment(t *testing.T) {
 		plan).says("Reassignment of partition orders-0 is completed")
 }
 
+func TestToolConfigsOfGroupsAndClientMetrics(t *testing.T) {
+	_, broker, active := withTools(t)
+	tool(t, "kafka-configs"+broker+"--alter --group billing --add-config consumer.session.timeout.ms=50000").says("Completed updating")
+	tool(t, "kafka-configs"+broker+"--describe --group billing").says("consumer.session.timeout.ms=50000")
+	tool(t, "kafka-configs"+active+"--alter --client-metrics producers --add-config interval.ms=1000").says("Completed updating")
+	tool(t, "kafka-configs"+broker+"--describe --entity-type client-metrics").says("producers", "interval.ms=1000")
+}
+
 func TestToolACLs(t *testing.T) {
 	_, broker, active := withTools(t)
 	const acl = " --allow-principal User:alice --operation Read --topic orders"

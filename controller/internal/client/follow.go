@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -96,6 +97,9 @@ func (f *follower) fetch(ctx context.Context) error {
 	learned := f.epoch != metadata.QuorumEpoch(answer.CurrentLeader.LeaderEpoch)
 	f.epoch = metadata.QuorumEpoch(answer.CurrentLeader.LeaderEpoch)
 	switch {
+	case answer.ErrorCode == kerr.NotLeaderForPartition.Code && err == nil:
+		f.link.searchAgain()
+		return errRetry
 	case f.epoch < image.Epoch():
 		return f.checkOlderEpoch(ctx, image)
 	case answer.ErrorCode == kerr.FencedLeaderEpoch.Code && learned:
@@ -113,7 +117,7 @@ func (f *follower) fetch(ctx context.Context) error {
 // checkOlderEpoch is for an answer with an older epoch than our image's. Either the controller is deposed and does
 // not know it yet, or the quorum has been founded anew. Only in the second case can a majority confirm a shorter log than ours.
 func (f *follower) checkOlderEpoch(ctx context.Context, image *metadata.Image) error {
-	if _, committed, err := f.link.Do(ctx, new(protocol.SyncRequest)); err == nil && committed < image.NextOffset() {
+	if committed, err := f.link.Committed(ctx); err == nil && committed < image.NextOffset() {
 		return errOtherHistory(image)
 	}
 	return errRetry
@@ -131,7 +135,8 @@ func (f *follower) apply(answer *kmsg.FetchResponseTopicPartition) (err error) {
 			return err
 		}
 	}
-	for batches := answer.RecordBatches; len(batches) > 0; {
+	batches := answer.RecordBatches
+	for beginsCommitted(batches, answer.HighWatermark) {
 		rest, err := f.builder.ApplyBinary(batches)
 		if err != nil {
 			return fmt.Errorf("following the metadata log: %w", err)
@@ -149,11 +154,24 @@ func (f *follower) apply(answer *kmsg.FetchResponseTopicPartition) (err error) {
 		batches = rest
 	}
 	image := f.builder.Image()
-	f.caughtUp = f.caughtUp || image.NextOffset() >= metadata.Offset(answer.HighWatermark)
+	atEnd := image.NextOffset() >= metadata.Offset(answer.HighWatermark)
+	f.caughtUp = f.caughtUp || (atEnd && answer.HighWatermark >= 0)
 	if f.caughtUp {
 		f.feed.Publish(image)
 	}
+	if len(batches) > 0 && (atEnd || len(batches) == len(answer.RecordBatches)) {
+		return errRetry // without a pause, the same records would come again at once
+	}
 	return nil
+}
+
+// beginsCommitted reports whether the first batch is whole, and below the high watermark. Ours always is. Kafka's
+// controllers also send what may yet be lost, and cut their answers off at a number of bytes.
+func beginsCommitted(batches []byte, highWatermark int64) bool {
+	in := kbin.Reader{Src: batches}
+	baseOffset := in.Int64()
+	length := in.Int32()
+	return in.Ok() && baseOffset < highWatermark && int(length) <= len(in.Src)
 }
 
 func (f *follower) download(ctx context.Context, id kmsg.FetchResponseTopicPartitionSnapshotID, have *metadata.Image) error {

@@ -1,6 +1,10 @@
 package protocol
 
-import "github.com/gokraft/gokraft/metadata"
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gokraft/gokraft/metadata"
+)
 
 // MetadataTopic is the name under which the log itself is fetched.
 const MetadataTopic = "__cluster_metadata"
@@ -10,3 +14,10 @@ func MetadataTopicID() metadata.TopicID { return metadata.TopicID{15: 1} }
 
 // ControllerEndpoints is the EndpointType with which DescribeCluster asks for controllers.
 const ControllerEndpoints = 2
+
+// NewDescribeQuorum returns the request for the quorum of the metadata log.
+func NewDescribeQuorum() *kmsg.DescribeQuorumRequest {
+	req := kmsg.NewPtrDescribeQuorumRequest()
+	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: MetadataTopic, Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
+	return req
+}

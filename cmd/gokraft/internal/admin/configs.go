@@ -44,6 +44,13 @@ func (c *Cluster) Configs(ctx context.Context, resource metadata.Resource) (conf
 	}
 	// For the cluster, Kafka lists only the values that are set. The others are those that a node inherits.
 	node := metadata.BrokerResource(c.node)
+	if c.controllers != nil {
+		quorum, err := c.Quorum(ctx)
+		if err != nil {
+			return nil, err
+		}
+		node = metadata.BrokerResource(quorum.Active)
+	}
 	inherited := map[string]controller.ConfigValue{}
 	if err := c.toOwner(ctx, node, func(to kmsg.Requestor) error { return readInherited(ctx, to, node, inherited) }); err != nil {
 		return nil, fmt.Errorf("reading the configs of %v: %w", node, err)
@@ -93,12 +100,11 @@ func (c *Cluster) AlterConfigs(ctx context.Context, resource metadata.Resource, 
 }
 
 // toOwner sends a request about configs. If it is refused, it is sent again to the broker that they belong to.
-// Kafka's brokers
-// answer only for themselves. Ours answer for all, even for one that is down.
+// Kafka's brokers and controllers answer only for themselves. Ours answer for all, even for one that is down.
 func (c *Cluster) toOwner(ctx context.Context, resource metadata.Resource, send func(to kmsg.Requestor) error) error {
 	refused := send(c.to)
 	id, notNode := strconv.ParseInt(resource.Name, 10, 32)
-	if c.brokers == nil || resource.Type != kmsg.ConfigResourceTypeBroker || notNode != nil || !errors.Is(refused, kerr.InvalidRequest) {
+	if resource.Type != kmsg.ConfigResourceTypeBroker || notNode != nil || !errors.Is(refused, kerr.InvalidRequest) {
 		return refused
 	}
 	image, err := c.Brokers(ctx)
@@ -107,6 +113,12 @@ func (c *Cluster) toOwner(ctx context.Context, resource metadata.Resource, send 
 	}
 	if b, registered := image.Broker(metadata.NodeID(id)); !registered || b.Fenced {
 		return refused
+	}
+	if c.brokers == nil {
+		if c, err = c.toBrokers(ctx); err != nil {
+			return err
+		}
+		defer c.Close()
 	}
 	return send(c.brokers.Broker(int(id)))
 }

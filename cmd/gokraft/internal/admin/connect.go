@@ -62,7 +62,7 @@ func (c Connector) kafkaClient(addr string) (*kgo.Client, error) {
 // Cluster is a connection to a cluster.
 type Cluster struct {
 	connector Connector
-	// node is one that can be asked for its configs.
+	// node is a broker that can be asked for its configs.
 	node metadata.NodeID
 	// to is the active controller, or the one broker that answered first. That one forwards what is
 	// for the controller, so no other address need be reachable, and no change is ever sent twice.
