@@ -54,8 +54,8 @@ func Restore(config Config, backup Backup) (Recovery, error) {
 	return recovery, err
 }
 
-// ErrDeclined means that the caller of [Recover] did not confirm, and that nothing was changed.
-var ErrDeclined = errors.New("the recovery was not confirmed, and nothing has been changed")
+// ErrDeclined means that the caller of [Recover], or of an import or export, did not confirm, and that nothing was changed.
+var ErrDeclined = errors.New("it was not confirmed, and nothing has been changed")
 
 // Recover is for a majority that is lost for good. It is [Restore] from what one stopped survivor
 // has in its Dir, in place. It asks confirm before it changes anything, and keeps a copy of the old files.

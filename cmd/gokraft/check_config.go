@@ -16,7 +16,6 @@ func orConfigFile(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Var(parsedFlag(&path, "", parseName), "config", "check this server.properties `file` instead, without a network")
 	load := serverFileFlags(cmd)
 	delete(cmd.Flags().Lookup("bootstrap").Annotations, cobra.BashCompOneRequiredFlag)
-	cmd.MarkFlagsOneRequired("bootstrap", "config")
 	for _, forFile := range []string{"config", "cluster-id", "ignore-broker-id", "override"} {
 		for _, forCluster := range []string{"bootstrap", "command-config", "timeout"} {
 			cmd.MarkFlagsMutuallyExclusive(forFile, forCluster)

@@ -39,7 +39,7 @@ func devCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&f.logins, "sasl-user", nil, "demand SASL, and let in this super user, as `NAME=PASSWORD`; may be repeated")
 	cmd.Flags().StringSliceVar(&options.Racks, "racks", nil, "rack `names`, dealt out to the brokers in turn")
 	releaseFlag(cmd, &options.ReleaseVersion)
-	cmd.Flags().Var(parsedFlag(&f.layout, "", parseName), "layout", "start with the brokers, topics and configs of this `file`: a .checkpoint of Kafka's, or a backup")
+	cmd.Flags().Var(parsedFlag(&f.layout, "", parseName), "layout", "start with the brokers, topics and configs at this `path`: a metadata directory or .checkpoint of Kafka's, or a backup")
 	cmd.MarkFlagsMutuallyExclusive("layout", "brokers")
 	cmd.MarkFlagsMutuallyExclusive("layout", "racks")
 	cmd.Flags().BoolVar(&f.ui.on, "ui", false, "serve a web page that draws the cluster, with buttons to break it")

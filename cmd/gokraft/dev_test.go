@@ -143,6 +143,10 @@ func TestDevFromASnapshot(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "00000000000000000005-0000000000.checkpoint")
 	must(t, os.WriteFile(path, snapshot.Bytes(), 0o600))
 
+	fromDirectory, _ := startDev(t, "--layout", filepath.Dir(path))
+	fromDirectory.prints("gokraft dev kill 0")
+	fromDirectory.stop()
+
 	cluster, port := startDev(t, "--layout", path)
 	cluster.prints("Controllers, from id 2001")
 	cluster.prints("Unlike in the file, topics are empty")

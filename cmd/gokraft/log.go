@@ -27,7 +27,7 @@ func logCommand() *cobra.Command {
 	o := &logOptions{at: -1}
 	cmd := &cobra.Command{
 		Use: "log [PATH]", Args: takes(0, 1),
-		Short: "Print the metadata log of a live quorum, a stopped node's directory, a backup or a .checkpoint",
+		Short: "Print the metadata log of a live quorum, a directory of gokraft's or Kafka's, a backup or a .checkpoint",
 	}
 	connected(cmd, func(ctx context.Context, s session) error {
 		return s.WithControllers(ctx, func(client *controller.Client) error {

@@ -56,7 +56,8 @@ func TestLogOfADirectoryAndItsExport(t *testing.T) {
 	}
 	gokraft(t, "log", dir, "--export", export).fails(exitFailed, "exists already")
 	gokraft(t, "log", files[0]).fails(exitFailed, "name a backup")
-	gokraft(t, "log", export).fails(exitFailed, "meta.properties")
+	gokraft(t, "log", export).succeeds("LeaderChangeRecord", "ssl.key.password")
+	gokraft(t, "log", t.TempDir()).fails(exitFailed, "holds no metadata log")
 	gokraft(t, "log", dir, "--follow").fails(exitMisuse, "for a live quorum")
 	gokraft(t, "log").fails(exitMisuse, "give a path")
 }

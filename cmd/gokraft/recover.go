@@ -53,12 +53,7 @@ func recoverCommand() *cobra.Command {
 		out := cmd.OutOrStdout()
 		recovery, err := controller.Recover(config, func(plan controller.Recovery) bool {
 			fmt.Fprintf(out, "%v\nNo other controller of the old quorum may be running, or ever start again.\n", plan)
-			if *sure {
-				return true
-			}
-			fmt.Fprint(out, "Type yes to go on: ")
-			answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // A failure to read the answer counts as a no.
-			return strings.EqualFold(strings.TrimSpace(answer), "yes")
+			return *sure || askToGoOn(cmd)
 		})
 		if err == nil {
 			fmt.Fprintf(out, "The old files are kept in %s.\n%s\n", output.Escape(recovery.Kept), afterRecovery)
@@ -66,6 +61,12 @@ func recoverCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func askToGoOn(cmd *cobra.Command) bool {
+	fmt.Fprint(cmd.OutOrStdout(), "Type yes to go on: ")
+	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // A failure to read the answer counts as a no.
+	return strings.EqualFold(strings.TrimSpace(answer), "yes")
 }
 
 func controllerFileFlags(cmd *cobra.Command) func(path string) (controller.Config, error) {

@@ -130,7 +130,7 @@ func TestCheckAFile(t *testing.T) {
 		"roles": [{"role": "controller", "id": 1, "listen": "localhost:9093", "address": "localhost:9093", "dirs": ["c"]}],
 		"warnings": ["log.dirs is set more than once: the value on line 7 wins"], "unused": []}`)
 	gokraft(t, "check", "--config", file, "--override", "log.dirs").fails(exitMisuse, "NAME=VALUE")
-	gokraft(t, "check").fails(exitMisuse, "bootstrap config")
+	gokraft(t, "check").fails(exitMisuse, "--bootstrap", "--config", "path")
 	gokraft(t, "check", "--config", file, "--bootstrap", "localhost:1").fails(exitMisuse, "none of the others")
 }
 

@@ -26,11 +26,12 @@ type history struct {
 	NextOffset metadata.Offset `json:"nextOffset"`
 }
 
-// continuedBy reports whether a quorum is the same one, or one that was restored or recovered.
-// The second kind has another id, but its offsets have jumped by a margin.
-func (h history) continuedBy(now history) bool {
+// continuedBy reports whether a quorum is the same one, or one that was restored, recovered or imported.
+// The second kind has another id, but its offsets or its epoch have jumped by a margin.
+func (h history) continuedBy(now history, epoch metadata.QuorumEpoch) bool {
 	isOther := h.Quorum != "" && now.Quorum != "" && h.Quorum != now.Quorum
-	wasRecovered := now.NextOffset >= metadata.Offset(decide.MarginsFor(0).Offsets)
+	margins := decide.MarginsFor(0)
+	wasRecovered := now.NextOffset >= metadata.Offset(margins.Offsets) || epoch >= metadata.QuorumEpoch(margins.Epochs)
 	return now.NextOffset >= h.NextOffset && (!isOther || wasRecovered)
 }
 
@@ -50,7 +51,7 @@ func (a *Agent) checkHistory(ctx context.Context, quorum controller.QuorumStatus
 			}
 			now.NextOffset = image.NextOffset()
 		}
-		if !seen.continuedBy(now) {
+		if !seen.continuedBy(now, quorum.Epoch) {
 			return fmt.Errorf("%s has data of another history of cluster %q, whose log had reached offset %d: the controllers, at offset %d, "+
 				"were founded anew or have lost data, so epochs and fencing tokens could fall; bring back their directories or restore a backup, "+
 				"or give the broker an empty directory", d.path, a.cluster, seen.NextOffset, now.NextOffset)

@@ -44,7 +44,8 @@ func (f *file) controllerDir(brokers []string) string {
 	}
 	// Starting with an empty log beside an existing one would make every broker treat its partitions as strays.
 	if exists(filepath.Join(dir, "__cluster_metadata-0")) {
-		f.fail("%s holds the metadata log of Apache Kafka, which cannot be taken over: set metadata.log.dir to another directory, for a new cluster", dir)
+		f.fail("%s holds the metadata log of Apache Kafka, which cannot be taken over in place: set metadata.log.dir to a new directory, "+
+			"and `gokraft import` this one", dir)
 	}
 	if !slices.Contains(brokers, dir) {
 		return dir

@@ -71,6 +71,9 @@ func (s *Server) fetch(ctx context.Context, req *kmsg.FetchRequest) (kmsg.Respon
 		wellFormed = asked.Partition == 0 && asked.FetchOffset >= 0
 	}
 	check, refusal := s.checkFetcher(req.ClusterID, wellFormed, asked.CurrentLeaderEpoch)
+	if refusal == nil {
+		refusal = s.refuseOldController(req, &asked)
+	}
 	if refusal == nil && check.redirect == nil {
 		if req.ReplicaState.ID >= 0 {
 			s.observers.note(stateOf(req.ReplicaState.ID, asked.ReplicaDirectoryID, metadata.Offset(asked.FetchOffset), check.log, time.Now()))

@@ -11,6 +11,7 @@ package server
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -50,6 +51,8 @@ type Server struct {
 	checkpoints   checkpoints
 	observers     observers
 	registrations refusedRegistrations
+	// oldControllers has the ids of those of Kafka's that have been warned of.
+	oldControllers sync.Map
 }
 
 // New returns a server, which needs closing.

@@ -40,6 +40,9 @@ func (v *View) EpochOf(term raftlog.Term) (metadata.QuorumEpoch, error) {
 	return epoch, nil
 }
 
+// IsInherited reports whether an epoch is from before this quorum was imported or restored.
+func (v *View) IsInherited(epoch metadata.QuorumEpoch) bool { return epoch <= v.epochBase }
+
 // Machine implements [raftlog.Versioned].
 type Machine struct {
 	feed     *Feed

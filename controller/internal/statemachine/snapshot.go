@@ -34,6 +34,12 @@ func FirstSnapshot(image *metadata.Image, next metadata.Offset, unfinished []byt
 	return snapshotOf(image, snapshotHeader{image.Format(), next, image.Epoch(), image.Epoch(), raftlog.NoNode, unfinished})
 }
 
+// ImportedSnapshot is for a new Raft cluster that goes on from exactly where another log ended. A broker that has
+// caught up with that log finds the same offset and last epoch here. The epochs that follow begin after base.
+func ImportedSnapshot(image *metadata.Image, base metadata.QuorumEpoch) func(io.Writer) error {
+	return snapshotOf(image, snapshotHeader{image.Format(), image.NextOffset(), image.Epoch(), base, raftlog.NoNode, nil})
+}
+
 func snapshotOf(image *metadata.Image, header snapshotHeader) func(io.Writer) error {
 	return func(w io.Writer) error {
 		if err := json.NewEncoder(w).Encode(header); err != nil {

@@ -3,6 +3,7 @@ package history
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/kafkadir"
 	"github.com/gokraft/gokraft/metadata"
 )
 
@@ -45,19 +47,51 @@ func Follow(ctx context.Context, client *controller.Client) Steps {
 	}
 }
 
-// Open reads the log in a node's directory, or the state in a file that [ReadState] can read.
+// Open reads the log in a node's directory, be it ours or Kafka's, or the state in a backup or a checkpoint.
 func Open(path string) Steps {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	switch {
+	case isOwnDirectory(path):
 		return controller.ReadHistory(path)
+	case isDirectory(path):
+		return kafkadir.ReadHistory(path)
 	}
 	return func(yield func(controller.Step, error) bool) {
-		image, err := ReadState(path)
+		image, err := readFile(path)
 		yield(controller.Step{Image: image}, err)
 	}
 }
 
-// ReadState reads a backup, or one of Kafka's checkpoints.
-func ReadState(path string) (image *metadata.Image, err error) {
+// ReadState returns the last state in whatever [Open] can read.
+func ReadState(path string) (image *metadata.Image, _ error) {
+	if isDirectory(path) && !isOwnDirectory(path) {
+		return kafkadir.ReadState(path) // It need not read what the newest checkpoint covers.
+	}
+	for step, err := range Open(path) {
+		if err != nil {
+			return nil, err
+		}
+		image = step.Image
+	}
+	if image == nil {
+		return nil, fmt.Errorf("%s holds no state: name a voter's directory, not an observer's", path)
+	}
+	return image, nil
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// isOwnDirectory goes by either of two files, so that a directory that has lost one is still told what it lacks.
+func isOwnDirectory(path string) bool {
+	_, err := os.Stat(filepath.Join(path, "raft.db"))
+	meta, _ := os.ReadFile(filepath.Join(path, "meta.properties"))
+	return err == nil || (bytes.Contains(meta, []byte("format.version")) && !isDirectory(filepath.Join(path, "__cluster_metadata-0")))
+}
+
+// readFile reads a backup, or one of Kafka's checkpoints.
+func readFile(path string) (image *metadata.Image, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
