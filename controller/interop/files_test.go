@@ -69,6 +69,7 @@ func TestKafkasCheckpointIsReadAndRebuilt(t *testing.T) {
 	execute(t, command(t).Command(bounded(t), "log", path)).says(
 		`name="metadata.version" featureLevel=33`, `RegisterControllerRecord`, `brokerId=1001 .*rack="c"`,
 		`TopicRecord\{name="orders"`, `value="compact"`)
+	execute(t, command(t).Command(bounded(t), "log", server.DataDir())).says(`LeaderChangeRecord`, `TopicRecord\{name="orders"`)
 
 	file, err := os.Open(path)
 	must(t, err)

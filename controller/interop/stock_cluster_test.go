@@ -27,6 +27,7 @@ import (
 type stock struct {
 	// whole is the test that the processes last for.
 	whole       *testing.T
+	jars        kafka.Jars
 	dir         string
 	program     gokraft.Program
 	voters      map[metadata.NodeID]string
@@ -50,49 +51,74 @@ func withACLs() kafka.Settings {
 	}
 }
 
-// startStock gives broker 1 the voters, and the others only addresses to start from.
-func startStock(t *testing.T) *stock {
-	jars(t)
-	c := &stock{
+// newStock starts nothing.
+func newStock(t *testing.T, release kafka.Release) *stock {
+	return &stock{
 		whole:       t,
+		jars:        jarsOf(t, release),
 		dir:         t.TempDir(),
 		program:     command(t),
 		voters:      map[metadata.NodeID]string{3001: freeAddr(t), 3002: freeAddr(t), 3003: freeAddr(t)},
 		controllers: map[metadata.NodeID]*gokraft.Server{}, brokers: map[metadata.NodeID]*stockBroker{},
 	}
-	for id, addr := range c.voters {
-		settings := kafka.ControllerSettings(id, addr).With(kafka.Voters(c.voters), withACLs(), kafka.Settings{
-			"metadata.log.max.record.bytes.between.snapshots": "500000",
-		})
-		c.controllers[id] = &gokraft.Server{
-			Program:   c.program,
-			ClusterID: clusterID,
-			Dir:       filepath.Join(c.dir, fmt.Sprint(id)),
-			Settings:  settings,
-		}
-		must(t, c.controllers[id].Start(t.Context()))
-		killAtEnd(t, fmt.Sprint("controller ", id), c.controllers[id])
-	}
-	var err error
-	c.quorum, err = controller.Dial(c.voterAddrs()...)
-	must(t, err)
-	t.Cleanup(func() { _ = c.quorum.Close() })
+}
 
+// startStock gives broker 1 the voters, and the others only addresses to start from.
+func startStock(t *testing.T) *stock {
+	c := newStock(t, kafka.Newest)
+	for id, addr := range c.voters {
+		c.addController(id, addr, withACLs().With(kafka.Settings{"metadata.log.max.record.bytes.between.snapshots": "500000"}))
+		c.startController(t, id)
+	}
+	c.dialQuorum(t, controller.ClientConfig{}, c.voterAddrs()...)
 	bootstrap := kafka.BootstrapServers(c.voterAddrs()...)
 	c.addBrokers(t, map[metadata.NodeID]kafka.Settings{1: kafka.Voters(c.voters), 2: bootstrap, 3: bootstrap})
-	c.client = c.newClient(t)
-	c.admin = kadm.NewClient(c.client)
+	c.dialBrokers(t)
 	c.settle(t)
 	return c
 }
 
+// addController does not start it.
+func (c *stock) addController(id metadata.NodeID, addr string, settings kafka.Settings) {
+	c.controllers[id] = &gokraft.Server{
+		Program:   c.program,
+		ClusterID: clusterID,
+		Dir:       filepath.Join(c.dir, fmt.Sprint(id)),
+		Settings:  kafka.ControllerSettings(id, addr).With(kafka.Voters(c.voters), settings),
+	}
+}
+
+// startController is for a controller's first start.
+func (c *stock) startController(t *testing.T, id metadata.NodeID) {
+	must(t, c.controllers[id].Start(c.whole.Context()))
+	killAtEnd(c.whole, fmt.Sprint("controller ", id), c.controllers[id])
+}
+
+// addVoter waits for a controller that has just been started.
+func (c *stock) addVoter(t *testing.T, id metadata.NodeID, addr string) {
+	eventually(t, fmt.Sprintf("controller %d is added", id), func() error { return c.quorum.AddVoter(attempt(t), id, addr) })
+}
+
+func (c *stock) dialQuorum(t *testing.T, config controller.ClientConfig, addrs ...string) {
+	quorum, err := controller.DialWith(config, addrs...)
+	must(t, err)
+	c.whole.Cleanup(func() { _ = quorum.Close() })
+	c.quorum = quorum
+}
+
+func (c *stock) dialBrokers(t *testing.T) {
+	c.client = c.newClient(t)
+	c.admin = kadm.NewClient(c.client)
+}
+
 func (c *stock) voterAddrs() []string { return slices.Sorted(maps.Values(c.voters)) }
 
-func (c *stock) addBrokers(t *testing.T, quorums map[metadata.NodeID]kafka.Settings) {
+// addBrokers takes for each a way to find the quorum, and any settings of its own.
+func (c *stock) addBrokers(t *testing.T, settings map[metadata.NodeID]kafka.Settings) {
 	var formatting sync.WaitGroup
-	for id, quorum := range quorums {
+	for id, own := range settings {
 		b := &stockBroker{addr: freeAddr(t), saslAddr: freeAddr(t)}
-		b.Server = &kafka.Server{Jars: jars(t), Dir: filepath.Join(c.dir, fmt.Sprint(id)), Settings: kafka.BrokerSettings(id, b.addr).With(quorum, withACLs(), kafka.Settings{
+		b.Server = &kafka.Server{Jars: c.jars, Dir: filepath.Join(c.dir, fmt.Sprint(id)), Settings: kafka.BrokerSettings(id, b.addr).With(withACLs(), kafka.Settings{
 			"listeners":                      fmt.Sprintf("PLAINTEXT://%s,SASL_PLAINTEXT://%s", b.addr, b.saslAddr),
 			"listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",
 			"sasl.enabled.mechanisms":        "SCRAM-SHA-256",
@@ -106,7 +132,7 @@ func (c *stock) addBrokers(t *testing.T, quorums map[metadata.NodeID]kafka.Setti
 			"controller.socket.timeout.ms":         "5000",
 			"num.io.threads":                       "2",
 			"num.network.threads":                  "1",
-		})}
+		}, own)}
 		c.brokers[id] = b
 		ctx := bounded(t)
 		formatting.Go(func() {
@@ -119,7 +145,7 @@ func (c *stock) addBrokers(t *testing.T, quorums map[metadata.NodeID]kafka.Setti
 	if t.Failed() {
 		t.FailNow()
 	}
-	for id := range quorums {
+	for id := range settings {
 		c.startBroker(t, id)
 		killAtEnd(c.whole, fmt.Sprint("broker ", id), c.brokers[id])
 	}
@@ -173,19 +199,26 @@ func (c *stock) createTopic(t *testing.T, name string, partitions int32, configs
 // propagate writes through a broker, and waits until every broker has applied that, and so all that came before.
 func (c *stock) propagate(t *testing.T) {
 	c.markers++
-	marker := fmt.Sprint("marker-", c.markers)
-	c.createTopic(t, marker, 1, nil)
+	topic := marker(c.markers)
+	c.createTopic(t, topic, 1, nil)
 	for id := range c.brokers {
-		eventually(t, fmt.Sprintf("broker %d knows of %s", id, marker), func() error {
+		eventually(t, fmt.Sprintf("broker %d knows of %s", id, topic), func() error {
 			c.wantAllRunning(t)
-			request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &marker}}}
-			known, err := request.RequestWith(attempt(t), c.client.Broker(int(id)))
-			if err != nil {
-				return err
-			}
-			return kerr.ErrorForCode(known.Topics[0].ErrorCode)
+			return c.lookUp(t, id, topic)
 		})
 	}
+}
+
+func marker(n int) string { return fmt.Sprint("marker-", n) }
+
+// lookUp returns no error if a broker knows of a topic.
+func (c *stock) lookUp(t *testing.T, id metadata.NodeID, topic string) error {
+	request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
+	known, err := request.RequestWith(attempt(t), c.client.Broker(int(id)))
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(known.Topics[0].ErrorCode)
 }
 
 func (c *stock) wantAllRunning(t *testing.T) {

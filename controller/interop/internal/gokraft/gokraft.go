@@ -55,10 +55,16 @@ type Server struct {
 // DataDir is the server's log.dirs.
 func (s *Server) DataDir() string { return filepath.Join(s.Dir, "data") }
 
+// WriteSettings returns the path of the server's file.
+func (s *Server) WriteSettings() (path string, _ error) {
+	path = filepath.Join(s.Dir, "server.properties")
+	return path, s.Settings.With(kafka.Settings{"log.dirs": s.DataDir()}).Write(path)
+}
+
 // Start does not wait for the server to be ready. The end of ctx kills it.
 func (s *Server) Start(ctx context.Context) error {
-	settings := filepath.Join(s.Dir, "server.properties")
-	if err := s.Settings.With(kafka.Settings{"log.dirs": s.DataDir()}).Write(settings); err != nil {
+	settings, err := s.WriteSettings()
+	if err != nil {
 		return err
 	}
 	run, err := process.Start(

@@ -20,11 +20,13 @@ type Server struct {
 	JVM []string
 	// LogLevel defaults to INFO.
 	LogLevel string
+	// LogRequests has it print each request that it has answered.
+	LogRequests bool
 	// Process is the latest run.
 	*process.Process
 }
 
-// DataDir is the server's log.dirs.
+// DataDir is the server's log.dirs, unless its settings name others.
 func (s *Server) DataDir() string { return filepath.Join(s.Dir, "data") }
 
 // MetadataDir holds the server's copy of the metadata log, and its checkpoints.
@@ -71,9 +73,14 @@ func (s *Server) Start(ctx context.Context) error {
 func (s *Server) writeLogging() (option string, _ error) {
 	const pattern = "%d{HH:mm:ss.SSS} %p %c %m%n"
 	level := cmp.Or(s.LogLevel, "INFO")
+	requests := level
+	if s.LogRequests {
+		requests = "DEBUG"
+	}
 	if s.Jars.Release.logsWithLog4j1() {
 		path, err := s.write("log4j.properties", Settings{
 			"log4j.rootLogger":                            level + ", out",
+			"log4j.logger.kafka.request.logger":           requests,
 			"log4j.appender.out":                          "org.apache.log4j.ConsoleAppender",
 			"log4j.appender.out.layout":                   "org.apache.log4j.PatternLayout",
 			"log4j.appender.out.layout.ConversionPattern": pattern,
@@ -84,6 +91,7 @@ func (s *Server) writeLogging() (option string, _ error) {
 		"appender.out.type": "Console", "appender.out.name": "out",
 		"appender.out.layout.type": "PatternLayout", "appender.out.layout.pattern": pattern,
 		"rootLogger.level": level, "rootLogger.appenderRef.out.ref": "out",
+		"logger.requests.name": "kafka.request.logger", "logger.requests.level": requests,
 	})
 	return "-Dlog4j2.configurationFile=" + path, err
 }
@@ -94,5 +102,5 @@ func (s *Server) write(name string, settings Settings) (path string, _ error) {
 }
 
 func (s *Server) writeSettings() (path string, _ error) {
-	return s.write("server.properties", s.Settings.With(Settings{"log.dirs": s.DataDir()}))
+	return s.write("server.properties", Settings{"log.dirs": s.DataDir()}.With(s.Settings))
 }
