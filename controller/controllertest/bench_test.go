@@ -1,14 +1,19 @@
+//go:build unix
+
 package controllertest_test
 
 import (
+	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/gokraft/gokraft/controller/controllertest"
 )
 
-// BenchmarkBootKillSettle is the wall time of a whole test, clean-up included.
+// BenchmarkBootKillSettle is the wall time and the processor time of a whole test, clean-up included.
 func BenchmarkBootKillSettle(b *testing.B) {
+	before := processorTime(b)
 	for b.Loop() {
 		synctest.Test(new(testing.T), func(*testing.T) { // a benchmark has no T of its own
 			c, err := controllertest.Start(controllertest.Options{})
@@ -26,4 +31,13 @@ func BenchmarkBootKillSettle(b *testing.B) {
 			}
 		})
 	}
+	b.ReportMetric((processorTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
+}
+
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
