@@ -1,0 +1,88 @@
+package main
+
+import "regexp"
+
+// suite is the integration tests of one client. Its version is the one in go.mod.
+type suite struct {
+	name, pkg, tags string
+	// A test belongs to the suite if it is in one of these files, and its source has this in it.
+	files  string
+	source *regexp.Regexp
+	// cluster is what the suite's own set-up would start.
+	cluster cluster
+	// environment tells the tests where things are.
+	environment func(brokers, proxyAPI string) []string
+	// withSASL is the tests that get a cluster of their own, which demands a login.
+	withSASL []string
+	quick    []string
+	// leftOut has the tests that are not run, under what they need.
+	leftOut map[string][]string
+	// excused has those that are run and are known not to pass, under what they need.
+	excused map[string][]string
+}
+
+const user, password = "admin", "secret"
+
+func suites() []suite { return []suite{franzGo(), sarama()} }
+
+func franzGo() suite {
+	return suite{
+		name: "franz-go", pkg: "github.com/twmb/franz-go/pkg/kgo",
+		// The package's other tests reach no broker.
+		files: "*_test.go", source: regexp.MustCompile(`newTestClient|adm\(\)|tmpTopic|getSeedBrokers|scramSeeds|oauthSeeds`),
+		cluster: cluster{brokers: 3, settings: map[string]string{
+			// franz-go's script for kfake has this too. Without it, each step of a rebalance takes 5 s.
+			"group.consumer.heartbeat.interval.ms": "1000",
+		}},
+		environment: func(brokers, _ string) []string {
+			return []string{"KGO_SEEDS=" + brokers, "KGO_TEST_SCRAM_SEEDS=" + brokers, "KGO_TEST_SCRAM=" + user + ":" + password}
+		},
+		withSASL: []string{"TestSCRAMAuth", "TestSCRAMAuthBadCredentials"},
+		quick: []string{
+			"TestClient_Produce", "TestClient_ProduceLargeMessages", "TestConsumeRegex", "Test848RegexBrokerResolves",
+			"TestGroupSimple", "TestAddRemovePartitions", "TestSCRAMAuth",
+		},
+		excused: map[string][]string{
+			"share groups": {
+				"TestShareGroup", "TestShareGroupETL", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin",
+				"TestConsumeRegexShareSkipsInternal",
+			},
+			"a listener with OAUTHBEARER": {"TestOAuthAuth"},
+		},
+	}
+}
+
+func sarama() suite {
+	return suite{
+		name: "sarama", pkg: "github.com/IBM/sarama", tags: "functional",
+		files: "functional_*_test.go", source: regexp.MustCompile(""),
+		// The tests know the brokers' number and ports. The settings are those of sarama's docker-compose.yml.
+		cluster: cluster{brokers: 5, port: 29091, settings: map[string]string{
+			"auto.create.topics.enable":  "false",
+			"default.replication.factor": "2",
+		}},
+		environment: func(_, proxyAPI string) []string {
+			return []string{"TOXIPROXY_ADDR=" + proxyAPI, "KAFKA_VERSION=4.3.1"}
+		},
+		quick: []string{
+			"TestFuncTxnProduce", "TestFuncTxnAbortedProduce", "TestFuncTxnProduceAndCommitOffset", "TestFuncDescribeTransactions",
+			"TestFuncOffsetManager", "TestFuncAdminListOffsets", "TestVersionMatrixIdempotent",
+		},
+		leftOut: map[string][]string{
+			"Docker": {
+				"TestConsumerFetchFollowerFailover", "TestFuncAdminListConsumerGroupOffsets", "TestFuncIdempotentBufferedSequence",
+				"TestFuncJavaInteropCooperativeRebalance", "TestFuncTxnProduceWithBrokerFailure", "TestJavaConsumerCompressionRoundTrip",
+				"TestJavaMurmur2PartitionerInterop", "TestJavaProducerCompressionRoundTrip",
+			},
+			"a proxy": {
+				"TestAsyncProducerRemoteBrokerClosed", "TestFuncAdminNetworkErrorClosesControllerConnection", "TestFuncConnectionFailure",
+				"TestFuncProducing", "TestFuncProducingFlushing", "TestFuncProducingGzip", "TestFuncProducingIdempotentWithBrokerFailure",
+				"TestFuncProducingNoResponse", "TestFuncProducingSnappy", "TestFuncProducingZstd",
+			},
+		},
+		excused: map[string][]string{
+			"Kafka's documentation strings":          {"TestFuncAdminDescribeConfig"},
+			"a fix in sarama, which always skips it": {"TestReadOnlyAndAllCommittedMessages"},
+		},
+	}
+}
