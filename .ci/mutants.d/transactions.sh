@@ -23,3 +23,7 @@ fails ./$sim/partition TestTransactionsFollowTheLogThroughATruncation
 mutant transactions-outlive-truncation
 edit $sim/partition/log.go 'l.transactions = transactionIndex{}' ''
 fails ./$sim/partition TestTransactionsFollowTheLogThroughATruncation
+
+mutant next-abort-overtakes-markers
+edit controller/controllertest/internal/simbroker/transactions/end.go 'case t.prepared() && (bumps || repeats):' 'case t.prepared() && repeats:'
+fails ./controller/controllertest TestAnAbortWaitsForTheMarkersOfTheTransactionBefore

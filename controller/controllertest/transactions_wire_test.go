@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/controllertest"
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/isr"
 )
@@ -185,6 +186,19 @@ func TestANewerProducerGetsAnEpochForEachTransaction(t *testing.T) {
 		c.wantError(w.marker(w.ID, 2, false, -1), kerr.TransactionCoordinatorFenced)
 		c.TransactionCoordinator(checkout).Kill()
 		c.wantError(w.produce(inTransaction, 0), kerr.NotEnoughReplicas)
+	})
+}
+
+func TestAnAbortWaitsForTheMarkersOfTheTransactionBefore(t *testing.T) {
+	runOrders(t, func(c rig) {
+		w := c.wire().started()
+		c.must(w.produce(inTransaction, 0))
+		held := c.Requests(kmsg.WriteTxnMarkers, controllertest.Match{}).Fail(kerr.NotLeaderForPartition)
+		c.must(w.end(true))
+		c.wantError(w.end(false), kerr.ConcurrentTransactions)
+		held.Undo()
+		c.Settle()
+		c.must(w.end(false))
 	})
 }
 

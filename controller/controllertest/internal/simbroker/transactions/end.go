@@ -62,15 +62,16 @@ func (t *transaction) end(ctx context.Context, req *kmsg.EndTxnRequest) (partiti
 		repeats = decided && (rotated || sender == partition.Producer{ID: present.ID, Epoch: present.Epoch - 1})
 	}
 	switch {
+	case t.prepared() && (bumps || repeats):
+		// The markers are under way. A producer that has its next epoch may already be ending its next transaction.
+		return present, kerr.ConcurrentTransactions
 	case repeats && req.Commit != t.commits():
 		return present, kerr.InvalidTxnState
-	case repeats && t.prepared():
-		return present, kerr.ConcurrentTransactions
 	case repeats:
 		return present, nil
 	case sender.ID != present.ID:
 		return present, kerr.InvalidProducerIDMapping
-	case sender != present || t.prepared():
+	case sender != present:
 		return present, kerr.ProducerFenced
 	case t.ongoing():
 	case req.Commit || !bumps:
