@@ -35,7 +35,11 @@ func franzGo() suite {
 			"group.consumer.heartbeat.interval.ms": "1000",
 		}},
 		environment: func(brokers, _ string) []string {
-			return []string{"KGO_SEEDS=" + brokers, "KGO_TEST_SCRAM_SEEDS=" + brokers, "KGO_TEST_SCRAM=" + user + ":" + password}
+			return []string{
+				"KGO_SEEDS=" + brokers, "KGO_TEST_SCRAM_SEEDS=" + brokers, "KGO_TEST_SCRAM=" + user + ":" + password,
+				// The suite's default of 500,000 takes gigabytes of a broker that keeps its records in memory.
+				"KGO_TEST_RECORDS=${KGO_TEST_RECORDS:-25000}",
+			}
 		},
 		withSASL: []string{"TestSCRAMAuth", "TestSCRAMAuthBadCredentials"},
 		quick: []string{
@@ -47,7 +51,8 @@ func franzGo() suite {
 				"TestShareGroup", "TestShareGroupETL", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin",
 				"TestConsumeRegexShareSkipsInternal",
 			},
-			"a listener with OAUTHBEARER": {"TestOAuthAuth"},
+			"a broker that, unlike Kafka, does not list Produce v2": {"TestIssueProduceBrokerTooOldFailsRecords"},
+			"a listener with OAUTHBEARER":                           {"TestOAuthAuth"},
 		},
 	}
 }
