@@ -54,7 +54,8 @@ func wantFormat(q *quorumtest.Quorum, version string) {
 		q.Must(err)
 		stored += string(text)
 	}
-	for _, mark := range []string{`{"gokraftBackup":`, `{"version":`, "gokraft.format.version="} {
+	// The directory's version is 100 higher while its node runs.
+	for _, mark := range []string{`{"gokraftBackup":`, `{"version":`, "gokraft.format.version=10"} {
 		if !strings.Contains(stored, mark+version) {
 			q.Errorf("nothing is marked with %s", mark+version)
 		}

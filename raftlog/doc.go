@@ -36,7 +36,7 @@
 //  2. Raft's main loop calls logStore.StoreLogs (log_store.go). On the leader that only begins
 //     the write, so that the entry can be sent meanwhile (overlap.go).
 //  3. The entry reaches the disk in Store.PutEntries, which adds a checksum and returns when
-//     bbolt has flushed it (internal/disk/store.go).
+//     it has been flushed to the journal. It moves to bbolt later (internal/disk).
 //  4. Raft sends the entry to each follower (transport.go). There the request is checked
 //     (malformed.go) and corrected (forged.go), and steps 2 and 3 are finished before the follower answers.
 //  5. When a majority has the entry, Raft hands it to the applier. That waits until this node's

@@ -211,5 +211,9 @@ func (l *Log) release() {
 	l.life.tasks.Wait()
 	l.membership.shutDownRaft()
 	l.store.writer.close()
-	l.releaseErr = l.disk.Close()
+	if _, failed := errors.AsType[disk.Fault](l.Err()); failed {
+		l.releaseErr = l.disk.Abandon()
+	} else {
+		l.releaseErr = l.disk.Close()
+	}
 }

@@ -1,7 +1,6 @@
 package raftlog
 
 import (
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -133,9 +132,7 @@ func (w *writer) writeNow(change func() error) error {
 	if err := w.life.err(); err != nil {
 		return err
 	}
-	stalled := time.AfterFunc(w.timeout, func() {
-		w.life.stop(fmt.Errorf("a write to %s has taken more than %v: check the disk, then start the node again", w.disk.Path, w.timeout))
-	})
+	stalled := time.AfterFunc(w.timeout, func() { w.life.stop(disk.Stalled(w.disk.Path, w.timeout)) })
 	defer stalled.Stop()
 	if err := disk.CatchPanic(change); err != nil {
 		w.life.stop(disk.WriteFailed(w.disk.Path, err))

@@ -234,6 +234,11 @@ edit raftlog/transport.go 'for range pooledConns + 1 {' 'for range 1 {'
 saying 'silent'
 fails ./raftlog TestACandidateReachesAVoterThatHasRestarted
 
+mutant journal
+edit raftlog/internal/disk/journal.go 'j.next+count > journalSize/sectorSize' 'true'
+saying 'bbolt ends at'
+fails ./raftlog/internal/disk TestSmallWritesReachBoltOnlyWhenTheJournalIsFull
+
 mutant barrier-when-idle
 edit raftlog/leadership.go 'idle.Reset(idleBeforeBarrier)' ''
 saying 'every node has every entry'

@@ -145,7 +145,12 @@ func TestAQuorumOfTheReleaseIsUpgradedNodeByNode(t *testing.T) {
 	u.wantRefusal(u.commit(), "voter 3003 runs a release")
 	u.wantRefusal(u.startLabelledBroker(), "voter 3003 runs a release")
 
-	// While nothing new is stored, a node can go back.
+	// While nothing new is stored, a node can go back, but only after a clean stop has emptied its journal.
+	u.servers[3002].Kill()
+	execute(t, released.Command(bounded(t), "serve", filepath.Join(u.servers[3002].Dir, "server.properties"))).
+		failsWith("has format version 101", "upgrade gokraft")
+	must(t, u.servers[3002].Start(t.Context()))
+	u.activate(3002)
 	u.replace(3002, released)
 	u.replace(3003, current)
 	u.wantRefusal(u.commit(), "voter 3002 runs a release")
@@ -171,7 +176,7 @@ func TestAQuorumOfTheReleaseIsUpgradedNodeByNode(t *testing.T) {
 	for id := range u.voters {
 		u.activate(id) // It has then applied the whole log.
 		server := u.servers[id]
-		server.Kill()
+		must(t, server.Stop(bounded(t)))
 		settings := filepath.Join(server.Dir, "server.properties")
 		execute(t, released.Command(bounded(t), "serve", settings)).failsWith("has format version 2", "upgrade gokraft")
 		must(t, server.Start(t.Context()))

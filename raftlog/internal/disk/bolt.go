@@ -51,7 +51,7 @@ func boltHasFounding(path string) (founded bool, err error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	err = inspectBolt(path, func(store *Store) error {
+	err = inspectBolt(path, nil, func(store *Store) error {
 		founding, err := store.Value(FoundingKey)
 		founded = founding != nil
 		return err
@@ -60,8 +60,9 @@ func boltHasFounding(path string) (founded bool, err error) {
 }
 
 // checkBolt reads the whole store, so that damage shows at once and not when Raft comes upon it.
-func checkBolt(path string, id ID, snapshot *raft.SnapshotMeta) error {
-	return inspectBolt(path, func(store *Store) (err error) {
+func checkBolt(path string, id ID, found holdings) error {
+	snapshot := found.snapshot
+	return inspectBolt(path, found.journal, func(store *Store) (err error) {
 		values := map[string][]byte{}
 		for _, key := range storedKeys() {
 			if values[key], err = store.Value(key); err != nil {
@@ -88,8 +89,9 @@ func checkBolt(path string, id ID, snapshot *raft.SnapshotMeta) error {
 	})
 }
 
-// inspectBolt opens the file read-only, so that a damaged one stays as it was found.
-func inspectBolt(path string, inspect func(*Store) error) error {
+// inspectBolt opens the file read-only, so that a damaged one stays as it was found. The store that it gives
+// to inspect has the journal's entries too.
+func inspectBolt(path string, journal []*raft.Log, inspect func(*Store) error) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Damaged(path, errors.New("it is missing"))
@@ -109,7 +111,7 @@ func inspectBolt(path string, inspect func(*Store) error) error {
 			return err
 		}
 		defer db.Close()
-		return inspect(&Store{Path: path, db: db, device: Hardware{}})
+		return inspect(&Store{Path: path, db: newJournaled(db, journal), device: Hardware{}})
 	})
 	if unknown, ok := errors.AsType[unknownKeyError](err); ok {
 		return fmt.Errorf("%s has the key %.64q, which this release does not know: if a later release has used the directory, "+

@@ -21,6 +21,7 @@ const (
 	metaFile        = "meta.properties"
 	lockFile        = ".lock"
 	boltFile        = "raft.db"
+	journalFile     = "raft.journal"
 	snapshotSuffix  = ".snapshot"
 	temporarySuffix = ".tmp"
 )
@@ -66,7 +67,7 @@ func (d Directory) Open(owner Owner, device Device) (_ *Disk, err error) {
 	if err != nil {
 		return nil, err
 	}
-	newest, err := d.check(id)
+	found, err := d.check(id)
 	if err != nil {
 		return nil, err
 	}
@@ -74,13 +75,19 @@ func (d Directory) Open(owner Owner, device Device) (_ *Disk, err error) {
 	if err != nil {
 		return nil, err
 	}
+	store, err := d.beginJournal(id, db, found.journal)
+	if err != nil {
+		return nil, errors.Join(WriteFailed(d.path(journalFile), err), db.Close())
+	}
 	return &Disk{
 		ID:        id,
-		Store:     &Store{Path: d.path(boltFile), db: db, device: device},
+		Store:     &Store{Path: d.path(boltFile), db: store, device: device},
 		Snapshots: d.snapshots(id, device),
-		Newest:    newest,
+		Newest:    found.snapshot,
 		directory: d,
-		release:   func() error { return errors.Join(db.Close(), unlock()) },
+		release: func(clean bool) error {
+			return errors.Join(d.endJournal(store, clean), db.Close(), unlock())
+		},
 	}, nil
 }
 
@@ -88,13 +95,23 @@ func (d Directory) snapshots(id ID, device Device) *Snapshots {
 	return &Snapshots{files: snapshotsOnDisk{d}, device: device, owner: id}
 }
 
-// check verifies the store and the newest snapshot, which it returns if there is one.
-func (d Directory) check(id ID) (*raft.SnapshotMeta, error) {
-	newest, err := d.snapshots(id, Hardware{}).newest()
-	if err != nil {
-		return nil, err
+// holdings is what a directory has beside its store.
+type holdings struct {
+	// snapshot is the newest one, or nil.
+	snapshot *raft.SnapshotMeta
+	// journal has the entries that a node left there when it crashed.
+	journal []*raft.Log
+}
+
+// check verifies the newest snapshot, the journal and the store.
+func (d Directory) check(id ID) (found holdings, err error) {
+	if found.snapshot, err = d.snapshots(id, Hardware{}).newest(); err != nil {
+		return holdings{}, err
 	}
-	return newest, checkBolt(d.path(boltFile), id, newest)
+	if found.journal, err = d.readJournal(id); err != nil {
+		return holdings{}, err
+	}
+	return found, checkBolt(d.path(boltFile), id, found)
 }
 
 // Lock keeps other nodes, Kafka's too, out of the directory, and fails at once if one is in it.
@@ -132,7 +149,7 @@ func (d Directory) ReadMeta() (ID, Owner, error) {
 	node, nodeErr := strconv.ParseInt(meta.GetString("node.id", ""), 10, 32)
 	id, validID := ParseID(meta.GetString("directory.id", ""))
 	switch {
-	case version > newestFormat:
+	case version%journalInUse > newestFormat || version/journalInUse > 1:
 		err = fmt.Errorf("%s has format version %d, and this release reads up to %d: upgrade gokraft", d, version, newestFormat)
 	case nodeErr != nil || !validID:
 		err = Damaged(path, errors.New("it lacks a valid node.id or directory.id"))
@@ -185,7 +202,7 @@ func (d Directory) format(owner Owner) (ID, error) {
 		return ID{}, fmt.Errorf("%s has a log but no %s: put that file back, or use an empty directory", d, metaFile)
 	}
 	id := NewID()
-	err = createBolt(d.path(boltFile), map[string][]byte{directoryKey: id[:]})
+	err = d.createStore(map[string][]byte{directoryKey: id[:]})
 	if err == nil {
 		err = d.writeMeta(owner, id, firstFormat)
 	}
@@ -193,4 +210,12 @@ func (d Directory) format(owner Owner) (ID, error) {
 		return ID{}, fmt.Errorf("cannot format %s: %w", d, err)
 	}
 	return id, nil
+}
+
+// createStore puts a new store in the place of any other, and of that one's journal.
+func (d Directory) createStore(values map[string][]byte) error {
+	if err := os.RemoveAll(d.path(journalFile)); err != nil {
+		return err
+	}
+	return createBolt(d.path(boltFile), values)
 }

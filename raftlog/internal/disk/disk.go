@@ -1,7 +1,8 @@
 // Package disk holds what one node stores: the data directory, the entries and votes in bbolt, and
 // the snapshot files, or the same in memory. It starts no goroutine, and knows nothing of elections.
 //
-// An entry reaches the disk in [Store.PutEntries]. Every write has been flushed when it returns, and
+// An entry reaches the disk in [Store.PutEntries]. It is written to a journal (journal.go), and moves to bbolt
+// later, together with many others (journaled.go). Every write has been flushed when it returns, and
 // everything that is read back has passed a checksum. docs/storage-format.md describes the bytes.
 package disk
 
@@ -24,11 +25,14 @@ type Disk struct {
 	// directory is empty for a Memory. format is the version that it is known to have at least.
 	directory Directory
 	format    int
-	release   func() error
+	release   func(clean bool) error
 }
 
-// Close lets another node open it.
-func (d *Disk) Close() error { return d.release() }
+// Close moves the journal's entries to bbolt, and lets another node open the disk.
+func (d *Disk) Close() error { return d.release(true) }
+
+// Abandon is Close after a [Fault]. It writes nothing more, and so leaves what a crash would.
+func (d *Disk) Abandon() error { return d.release(false) }
 
 // Device stands for the hardware. It is asked before each read of an entry, and before each write
 // of entries, a value or a finished snapshot. It may take its time, and an error from it fails the

@@ -37,10 +37,10 @@ func fill(t *testing.T, dir Directory, entries uint64) ID {
 
 // contents returns the values and the range of entries, or the error with which Open would refuse the store.
 func contents(path string, id ID) (held []string, err error) {
-	if err := checkBolt(path, id, nil); err != nil {
+	if err := checkBolt(path, id, holdings{}); err != nil {
 		return nil, err
 	}
-	err = inspectBolt(path, func(store *Store) error {
+	err = inspectBolt(path, nil, func(store *Store) error {
 		for _, key := range storedKeys() {
 			value, _ := store.Value(key) // checkBolt has read it.
 			held = append(held, string(value))

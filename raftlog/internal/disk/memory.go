@@ -21,7 +21,7 @@ func (m *Memory) Open(owner Owner, device Device) (*Disk, error) {
 	if m.inUse.Swap(true) {
 		return nil, errors.New("that Memory is in use: close the node that has it, or give each node its own")
 	}
-	release := func() error {
+	release := func(bool) error {
 		m.inUse.Store(false)
 		return nil
 	}
@@ -31,12 +31,12 @@ func (m *Memory) Open(owner Owner, device Device) (*Disk, error) {
 		m.db = raft.NewInmemStore()
 	}
 	if err := m.owner.check("that Memory", owner); err != nil {
-		return nil, errors.Join(err, release())
+		return nil, errors.Join(err, release(false))
 	}
 	snapshots := &Snapshots{files: &m.snapshots, device: device, owner: m.id}
 	newest, err := snapshots.newest()
 	if err != nil {
-		return nil, errors.Join(err, release())
+		return nil, errors.Join(err, release(false))
 	}
 	return &Disk{
 		ID:        m.id,

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,10 +16,11 @@ import (
 
 // Replay gives restore the newest snapshot, if there is one, and then gives apply each entry after it.
 func (d Directory) Replay(id ID, restore func(io.Reader) error, apply func(*raft.Log) error) error {
-	snapshot, err := d.check(id)
+	found, err := d.check(id)
 	if err != nil {
 		return err
 	}
+	snapshot := found.snapshot
 	var covered uint64
 	if snapshot != nil {
 		covered = snapshot.Index
@@ -31,7 +33,7 @@ func (d Directory) Replay(id ID, restore func(io.Reader) error, apply func(*raft
 		}
 	}
 	var applyErr error // It is kept apart, since inspectBolt would report it as damage to the file.
-	err = inspectBolt(d.path(boltFile), func(store *Store) error {
+	err = inspectBolt(d.path(boltFile), found.journal, func(store *Store) error {
 		first, last, err := store.Bounds()
 		if err != nil {
 			return err
@@ -103,15 +105,18 @@ func (d Directory) Replace(contents Contents) (kept string, err error) {
 }
 
 func (d Directory) keepCopy() (string, error) {
-	snapshots, err := snapshotsOnDisk{d}.names()
+	names, err := snapshotsOnDisk{d}.names()
 	if err != nil {
 		return "", err
+	}
+	if _, err := os.Stat(d.path(journalFile)); !errors.Is(err, fs.ErrNotExist) {
+		names = append(names, journalFile)
 	}
 	kept, err := os.MkdirTemp(string(d), "before-"+time.Now().UTC().Format("2006-01-02-150405")+"-")
 	if err != nil {
 		return "", err
 	}
-	for _, name := range append(snapshots, boltFile, metaFile) {
+	for _, name := range append(names, boltFile, metaFile) {
 		err := createAtomically(filepath.Join(kept, name), func(temporary string) error { return copyFile(d.path(name), temporary) })
 		if err != nil {
 			return "", errors.Join(err, os.RemoveAll(kept))
@@ -123,7 +128,7 @@ func (d Directory) keepCopy() (string, error) {
 // fill writes meta.properties last. Open refuses a founded store without that file, and so any unfinished work.
 func (d Directory) fill(contents Contents) error {
 	values := map[string][]byte{directoryKey: contents.ID[:], FoundingKey: contents.Founding}
-	if err := createBolt(d.path(boltFile), values); err != nil {
+	if err := d.createStore(values); err != nil {
 		return err
 	}
 	snapshots := d.snapshots(contents.ID, Hardware{})

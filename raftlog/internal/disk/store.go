@@ -37,14 +37,18 @@ type Store struct {
 	device Device
 }
 
-// database is raft-boltdb's store, or Raft's in-memory one.
+// database is raft-boltdb's store, with or without a journal, or Raft's in-memory one.
 type database interface {
-	raft.LogStore
+	StoreLogs(entries []*raft.Log) error
+	GetLog(index uint64, entry *raft.Log) error
+	DeleteRange(from, through uint64) error
+	FirstIndex() (uint64, error)
+	LastIndex() (uint64, error)
 	Set(key, value []byte) error
 	Get(key []byte) ([]byte, error)
 }
 
-// PutEntries writes entries in one transaction, and returns when they have been flushed.
+// PutEntries writes all of the entries or none, and returns when they have been flushed.
 func (s *Store) PutEntries(entries []*raft.Log) error {
 	if err := s.device.BeforeWrite(); err != nil {
 		return err

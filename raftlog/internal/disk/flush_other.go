@@ -1,0 +1,7 @@
+//go:build !linux
+
+package disk
+
+import "os"
+
+func flushData(file *os.File) error { return file.Sync() }
