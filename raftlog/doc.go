@@ -41,7 +41,8 @@
 //     (malformed.go) and corrected (forged.go), and steps 2 and 3 are finished before the follower answers.
 //  5. When a majority has the entry, Raft hands it to the applier. That waits until this node's
 //     own write is done, calls [StateMachine].Apply, and lets Propose return (state_machine.go).
-//  6. When enough bytes have been applied, a snapshot replaces the older entries (compaction.go).
+//  6. The followers are told that the entry is committed, and apply it too (announce.go).
+//  7. When enough bytes have been applied, a snapshot replaces the older entries (compaction.go).
 //
 // # Slow is not dead
 //
@@ -67,7 +68,7 @@
 //   - elector.noticeRemoval, which finds out whether the node was removed while it was away.
 //   - dialer.checkAddresses, which finds out at which of its addresses each member answers (addresses.go).
 //   - candidacy.run, which holds off Raft's election timer while votes are being written.
-//   - callConn.receive, one for each connection that this node has opened, and one goroutine for each heartbeat under way.
+//   - callConn.receive, one for each connection that this node has opened, and one goroutine for each heartbeat or announcement under way.
 //   - One goroutine for the leader's write that is under way, if there is one.
 //
 // # Stopping

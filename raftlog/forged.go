@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// This file and heartbeats.go have every place where we edit, drop or make up one of Raft's requests.
+// This file, heartbeats.go and announce.go have every place where we edit, drop or make up one of Raft's requests.
 // Elsewhere they pass unchanged. First come the requests that arrive, then those that leave, and last the forged ones.
 
 // inbox is the only way by which a request reaches Raft's main loop.

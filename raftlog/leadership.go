@@ -9,12 +9,6 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// idleBeforeBarrier is how long after a commit a barrier follows, if no other entry does.
-//
-// Remedy barrier-when-idle: followers learn of a commit only from the next entry, and would apply
-// it some 70 ms late. A barrier that was sent at once would delay the next write.
-const idleBeforeBarrier = 2 * time.Millisecond
-
 // Leadership is one unbroken period in which this node leads. By the time that [Log.Lead]
 // returns it, the state machine has applied every entry of the earlier terms.
 //
@@ -134,23 +128,17 @@ func (s *Leadership) commitFirstEntry() bool {
 
 // serve commits the callers' requests, one entry at a time, until the leadership ends.
 func (s *Leadership) serve() {
-	idle := time.NewTimer(idleBeforeBarrier)
-	defer idle.Stop()
+	transport := s.proposer.membership.member().transport
+	transport.announceCommitToAll()
 	for {
 		select {
 		case first := <-s.requests:
 			group := s.gather(first)
-			entry := group[len(group)-1]
-			outcome := s.commit(entry)
+			outcome := s.commit(group[len(group)-1])
+			transport.announceCommitToAll()
 			for _, r := range group {
 				r.done <- outcome
 			}
-			idle.Stop()
-			if !entry.barrier {
-				idle.Reset(idleBeforeBarrier)
-			}
-		case <-idle.C:
-			s.append(s.nextStamp(true), nil) // Nobody waits for this barrier.
 		case to := <-s.handOverTo:
 			if s.handOver(to) {
 				return
@@ -176,16 +164,6 @@ func (s *Leadership) gather(first *request) []*request {
 	return group
 }
 
-func (s *Leadership) nextStamp(barrier bool) stamp {
-	s.proposer.sequence++
-	return stamp{term: s.term, sequence: s.proposer.sequence, barrier: barrier}
-}
-
-// append returns once Raft's main loop has taken the entry, or has shut down.
-func (s *Leadership) append(stamp stamp, data []byte) {
-	s.raft.ApplyLog(raft.Log{Data: data, Extensions: stamp.bytes()}, 0)
-}
-
 func (s *Leadership) commit(r *request) result {
 	if s.ctx.Err() != nil {
 		return result{err: ErrNotLeader}
@@ -193,11 +171,13 @@ func (s *Leadership) commit(r *request) result {
 	return s.awaitOutcome(s.begin(r))
 }
 
-// begin makes a request the pending entry, and gives it to Raft.
+// begin makes a request the pending entry, and returns once Raft's main loop has taken that, or has shut down.
 func (s *Leadership) begin(r *request) *pendingEntry {
-	pending := &pendingEntry{stamp: s.nextStamp(r.barrier), applied: make(chan Index, 1)}
+	s.proposer.sequence++
+	stamp := stamp{term: s.term, sequence: s.proposer.sequence, barrier: r.barrier}
+	pending := &pendingEntry{stamp: stamp, applied: make(chan Index, 1)}
 	s.proposer.pending.entry.Store(pending)
-	s.append(pending.stamp, r.data)
+	s.raft.ApplyLog(raft.Log{Data: r.data, Extensions: stamp.bytes()}, 0)
 	return pending
 }
 

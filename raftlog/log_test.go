@@ -181,13 +181,13 @@ func TestConcurrentBarriersShareAnEntry(t *testing.T) {
 	})
 }
 
-// Remedy barrier-when-idle: without it, they apply each entry only when the next one comes.
-func TestFollowersApplyWithinMilliseconds(t *testing.T) {
+// Remedy announce-commit: without it, they apply each entry only when the next one comes.
+func TestFollowersApplyAtOnce(t *testing.T) {
 	inQuorum(t, 3, func(q *quorum) {
 		q.startAll()
 		for range 10 {
 			q.write(1, 0)
-			time.Sleep(2 * idleBeforeBarrier)
+			synctest.Wait()
 			q.converge(-1)
 		}
 	})

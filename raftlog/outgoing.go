@@ -29,6 +29,8 @@ var errOutrun = errors.New("it needs one snapshot after another: give it a faste
 type link struct {
 	// heartbeat is the last one that was sent, which may still be under way.
 	heartbeat atomic.Pointer[heartbeatCall]
+	// announced is the last index whose commit was announced.
+	announced atomic.Uint64
 
 	mu       sync.Mutex
 	lastNote time.Time

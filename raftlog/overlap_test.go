@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/hashicorp/raft"
 )
 
 // withFaultyLeader runs an idle quorum of three, which node 1 leads on a faulty disk.
@@ -104,12 +106,12 @@ func TestADeposedLeaderStoresNothingBeforeItsStalledWriteHasEnded(t *testing.T) 
 // Remedy one-overlapped-write: without it, the second entry is acknowledged while the log has a gap before it.
 func TestALeadersWriteWaitsForTheOneBefore(t *testing.T) {
 	withFaultyLeader(t, func(q *quorum, disk *faultyDisk, leadership *Leadership) {
-		// The barrier that follows a write is the one entry that the next proposal does not wait for.
-		q.write(1, 0)
 		before := disk.writes.Load()
 		resume := disk.stallNextWrite()
 		defer resume()
-		time.Sleep(2 * idleBeforeBarrier)
+		// A Leadership waits for each entry by itself, so this one goes past it. The writer must not depend on that.
+		leadership.raft.ApplyLog(raft.Log{Extensions: stamp{term: leadership.term, barrier: true}.bytes()}, 0)
+		synctest.Wait()
 		outcome := q.proposeInBackground(leadership, "second")
 		time.Sleep(200 * time.Millisecond)
 		if overtaking := disk.writes.Load() - before - 1; overtaking != 0 || len(outcome) > 0 {

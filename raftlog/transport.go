@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// pooledConns is one for heartbeats and one for entries.
-	pooledConns   = 2
+	// pooledConns is one for heartbeats, one for entries and one for announcing commits.
+	pooledConns   = 3
 	retryInterval = 100 * time.Millisecond
 )
 
@@ -23,7 +23,8 @@ type transport struct {
 	life      *lifetime
 	peers     *peers
 	proposer  *proposer
-	writer    *writer
+	store     *logStore
+	applier   *applier
 	candidacy *candidacy
 	tuning    Tuning
 
@@ -48,7 +49,7 @@ func (l *Log) newTransport(founded founding, logger hclog.Logger) *transport {
 	return &transport{
 		NetworkTransport: network,
 
-		life: l.life, peers: l.peers, proposer: l.proposer, writer: l.store.writer,
+		life: l.life, peers: l.peers, proposer: l.proposer, store: l.store, applier: l.applier,
 		candidacy: l.candidacy, tuning: tuning, stream: stream, inbox: inbox,
 	}
 }
@@ -86,8 +87,10 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress,
 	if req.PrevLogEntry == 0 && len(req.Entries) == 0 {
 		return t.sendHeartbeat(id, target, req, resp)
 	}
-	editOutgoingAppend(req, t.writer)
-	return t.appendUntilAnswered(id, target, req, resp)
+	editOutgoingAppend(req, t.store.writer)
+	err := t.appendUntilAnswered(id, target, req, resp)
+	t.announceCommit(id, target)
+	return err
 }
 
 // appendUntilAnswered gives up only when this node has no more reason to send to that follower.

@@ -239,10 +239,10 @@ edit raftlog/internal/disk/journal.go 'j.next+count > journalSize/sectorSize' 't
 saying 'bbolt ends at'
 fails ./raftlog/internal/disk TestSmallWritesReachBoltOnlyWhenTheJournalIsFull
 
-mutant barrier-when-idle
-edit raftlog/leadership.go 'idle.Reset(idleBeforeBarrier)' ''
+mutant announce-commit
+edit raftlog/announce.go 'announced.Swap(last) == last' 'announced.Swap(last) <= last'
 saying 'every node has every entry'
-fails ./raftlog TestFollowersApplyWithinMilliseconds
+fails ./raftlog TestFollowersApplyAtOnce
 
 mutant append-by-bytes
 edit raftlog/forged.go 'if size > maxAppendBytes && i > 0 {' 'if false {'
