@@ -203,6 +203,7 @@ func TestTwoHistoriesNeverMix(t *testing.T) {
 		q.write(1, 0)
 		q.converge(time.Second)
 		q.killAll()
+		time.Sleep(time.Second) // Node 3's quorum is the older one, so it does not give way.
 
 		elsewhere := map[NodeID]string{1: q.dir(11), 2: q.dir(12), 3: copied}
 		for id, dir := range elsewhere {
