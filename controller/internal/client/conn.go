@@ -23,6 +23,16 @@ type conn struct {
 	local    Handler
 	versions map[int16]kmsg.ApiVersionsResponseApiKey
 	sent     int32
+	// released is when the last call had its answer.
+	released time.Time
+}
+
+// justAnswered is how long an answer counts as proof that the controller is there.
+const justAnswered = 10 * time.Millisecond
+
+// isKnownAlive reports whether the controller has just answered, and has not hung up since.
+func (c *conn) isKnownAlive() bool {
+	return c.socket != nil && time.Since(c.released) < justAnswered && isQuiet(c.socket.Conn)
 }
 
 // idleTimeoutConn times out on silence, not on slowness, so that a large frame can take as long as it needs.

@@ -177,7 +177,7 @@ func (l *Link) silenceLimit(request kmsg.Request) time.Duration {
 }
 
 // acquire returns a connection to the controller that was last found active. With verify it
-// first asks that one again: a write into a connection that died long ago would have an unknown outcome.
+// first makes sure that the controller is still there: a write into a connection that died long ago would have an unknown outcome.
 func (l *Link) acquire(ctx context.Context, verify bool) (*conn, error) {
 	for {
 		if err := context.Cause(l.open); err != nil {
@@ -198,7 +198,7 @@ func (l *Link) acquire(ctx context.Context, verify bool) (*conn, error) {
 			c, err = l.connect(ctx, addr)
 			verify = true // the address may by now be another cluster's
 		}
-		if err == nil && verify {
+		if err == nil && verify && !c.isKnownAlive() {
 			_, err = l.probe(ctx, c)
 		}
 		if err == nil {
@@ -221,6 +221,7 @@ func (l *Link) takeIdle() (addr string, c *conn) {
 }
 
 func (l *Link) release(c *conn) {
+	c.released = time.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.addr == l.active && len(l.idle) < maxIdleConns {
