@@ -109,7 +109,7 @@ func (b *bench) alterPartitions() error {
 	var enough atomic.Bool
 	rate := make(chan float64, 1)
 	go func() {
-		rate <- steadyRate(&count, time.Duration(b.scaled(5000))*time.Millisecond)
+		rate <- steadyRate(&count, b.span())
 		enough.Store(true)
 	}()
 	err = b.inParallel(isrConnections, func(worker int, c *conn) error {

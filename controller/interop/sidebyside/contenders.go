@@ -20,9 +20,13 @@ const (
 	ours      = "gokraft"
 )
 
+var contenderNames = []string{ours, "kafka", "kafka-no-linger", "etcd"}
+
 // node is one controller, of either kind.
 type node struct {
+	id      int32
 	addr    string
+	dataDir string
 	start   func(context.Context) error
 	process func() *process.Process
 	// liveHeap returns the bytes that survive a garbage collection.
@@ -31,25 +35,39 @@ type node struct {
 
 type contender struct {
 	name string
-	// newNode gives a large node the heap that it needs, and a way to measure that. Any other starts as it is shipped.
-	newNode func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error)
+	// newNode is nil for one that is no Kafka controller, and newStore for one that keeps no values.
+	newNode  nodeMaker
+	newStore storeMaker
 }
 
-func prepare(ctx context.Context, dir, heap string) ([]contender, error) {
-	program, err := gokraft.Build(ctx, dir)
-	if err != nil {
-		return nil, err
+// nodeMaker gives a large node the heap that it needs, and a way to measure that. Any other starts as it is shipped.
+type nodeMaker func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error)
+
+func prepare(ctx context.Context, names []string, dir, heap string) (contenders []contender, _ error) {
+	for _, name := range names {
+		c := contender{name: name}
+		var err error
+		switch name {
+		case ours:
+			c, err = ourContender(ctx, dir)
+		case "kafka":
+			c.newNode, err = kafkaNodes(ctx, heap, nil)
+		case "kafka-no-linger":
+			c.newNode, err = kafkaNodes(ctx, heap, kafka.Settings{"controller.quorum.append.linger.ms": "0"})
+		case "etcd":
+			c.newStore, err = etcdStores(ctx, dir)
+		}
+		if err != nil {
+			return nil, err
+		}
+		contenders = append(contenders, c)
 	}
-	jars, err := kafka.Fetch(ctx, kafka.Newest)
-	return []contender{
-		ourContender(program),
-		kafkaContender("kafka", jars, heap, nil),
-		kafkaContender("kafka-no-linger", jars, heap, kafka.Settings{"controller.quorum.append.linger.ms": "0"}),
-	}, err
+	return contenders, nil
 }
 
-func kafkaContender(name string, jars kafka.Jars, heap string, tuning kafka.Settings) contender {
-	return contender{name, func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error) {
+func kafkaNodes(ctx context.Context, heap string, tuning kafka.Settings) (nodeMaker, error) {
+	jars, err := kafka.Fetch(ctx, kafka.Newest)
+	return func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error) {
 		// The collector, its settings and the fixed heap of 1 GB are those of Kafka's own start script.
 		size := "1g"
 		if large {
@@ -61,24 +79,30 @@ func kafkaContender(name string, jars kafka.Jars, heap string, tuning kafka.Sett
 		}
 		// At its default level it would log a line for every new partition.
 		s := &kafka.Server{Jars: jars, Dir: dir, Settings: settings.With(tuning), JVM: jvm, LogLevel: "WARN"}
-		return &node{start: s.Start, process: func() *process.Process {
+		return &node{dataDir: s.DataDir(), start: s.Start, process: func() *process.Process {
 			return s.Process
 		}, liveHeap: func(ctx context.Context) (float64, error) {
 			// The histogram collects first, and ends with the total.
 			output, err := exec.CommandContext(ctx, "jcmd", strconv.Itoa(s.PID()), "GC.class_histogram").Output()
 			return numberIn(output, `Total +\d+ +(\d+)`, err)
 		}}, s.Format(ctx, clusterID, "--release-version", "4.3-IV0")
-	}}
+	}, err
 }
 
-func ourContender(program gokraft.Program) contender {
-	return contender{ours, func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error) {
+func ourContender(ctx context.Context, dir string) (contender, error) {
+	program, err := gokraft.Build(ctx, dir)
+	nodes := ourNodes(program)
+	return contender{name: ours, newNode: nodes, newStore: ourStores(nodes)}, err
+}
+
+func ourNodes(program gokraft.Program) nodeMaker {
+	return func(ctx context.Context, dir string, settings kafka.Settings, large bool) (*node, error) {
 		web, err := process.FreeAddr(ctx)
 		s := &gokraft.Server{Program: program, ClusterID: clusterID, Dir: dir, Settings: settings}
 		if large {
 			s.Flags = []string{"--http", web}
 		}
-		return &node{start: s.Start, process: func() *process.Process {
+		return &node{dataDir: s.DataDir(), start: s.Start, process: func() *process.Process {
 			return s.Process
 		}, liveHeap: func(ctx context.Context) (float64, error) {
 			// Go sets the next collection GOGC percent above what the last one left, stacks included.
@@ -87,7 +111,7 @@ func ourContender(program gokraft.Program) contender {
 			percent, err := numberIn(metrics, `\ngo_gc_gogc_percent (\S+)`, err)
 			return next / (1 + percent/100), err
 		}}, err
-	}}
+	}
 }
 
 func get(ctx context.Context, url string) ([]byte, error) {

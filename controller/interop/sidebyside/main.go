@@ -1,5 +1,5 @@
-// Command sidebyside measures three of Apache Kafka's controllers and three of gokraft's, in turn,
-// on this machine and with the same client. It needs Linux, a JDK and Maven; see docs/performance.md.
+// Command sidebyside measures three of gokraft's controllers, three of Apache Kafka's and three members of
+// etcd, in turn, on this machine. It needs Linux, a JDK and Maven; see docs/performance.md.
 package main
 
 import (
@@ -17,7 +17,7 @@ import (
 
 type options struct {
 	partitions, rounds int
-	heap, only         string
+	heap, only, work   string
 	check              bool
 }
 
@@ -26,7 +26,8 @@ func main() {
 	flag.IntVar(&o.partitions, "partitions", 1_000_000, "how many for the large cluster; the other work shrinks with it")
 	flag.IntVar(&o.rounds, "rounds", 3, "how often each quorum is started afresh and measured")
 	flag.StringVar(&o.heap, "heap", "4g", "each JVM's heap, in the large cluster")
-	flag.StringVar(&o.only, "only", "", "measure only some of gokraft, kafka and kafka-no-linger, with commas between them")
+	flag.StringVar(&o.only, "only", strings.Join(contenderNames, ","), "who is measured")
+	flag.StringVar(&o.work, "work", strings.Join(workNames, ","), "what is measured")
 	flag.BoolVar(&o.check, "check", false, "exit with 1 if a must is missed")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
@@ -47,23 +48,21 @@ func run(ctx context.Context, o options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
-	contenders, err := prepare(ctx, root, o.heap)
+	names, namesErr := chosen("-only", o.only, contenderNames)
+	work, workErr := chosen("-work", o.work, workNames)
+	if err := errors.Join(namesErr, workErr); err != nil {
+		return err
+	}
+	contenders, err := prepare(ctx, names, root, o.heap)
 	if err != nil {
 		return err
 	}
-	if o.only != "" {
-		names := strings.Split(o.only, ",")
-		contenders = slices.DeleteFunc(contenders, func(c contender) bool { return !slices.Contains(names, c.name) })
-		if len(contenders) != len(names) {
-			return fmt.Errorf("-only is %q: name gokraft, kafka or kafka-no-linger, each once", o.only)
-		}
-	}
 	results := results{}
-	for round := range o.rounds {
+	for number := range o.rounds {
 		for _, c := range contenders {
-			log.SetPrefix(fmt.Sprintf("round %d of %d, %s: ", round+1, o.rounds, c.name))
-			dir := filepath.Join(root, "round")
-			if err := errors.Join(measure(ctx, c, dir, o.partitions, results), os.RemoveAll(dir)); err != nil {
+			log.SetPrefix(fmt.Sprintf("round %d of %d, %s: ", number+1, o.rounds, c.name))
+			r := &round{contender: c.name, dir: filepath.Join(root, "round"), partitions: o.partitions, work: work, results: results}
+			if err := errors.Join(r.measure(ctx, c), os.RemoveAll(r.dir)); err != nil {
 				return err
 			}
 		}
@@ -75,4 +74,14 @@ func run(ctx context.Context, o options) (err error) {
 		return fmt.Errorf("%d musts are missed, or were not measured", missed)
 	}
 	return nil
+}
+
+// chosen splits a flag's value at its commas.
+func chosen(name, value string, allowed []string) ([]string, error) {
+	given := strings.Split(value, ",")
+	known := slices.DeleteFunc(slices.Clone(allowed), func(each string) bool { return !slices.Contains(given, each) })
+	if len(known) != len(given) {
+		return nil, fmt.Errorf("%s is %q: name some of %s, each once", name, value, strings.Join(allowed, ","))
+	}
+	return known, nil
 }

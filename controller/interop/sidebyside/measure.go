@@ -2,41 +2,40 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"log"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// bench is one round of one contender.
+// bench is a round's work on a quorum of Kafka controllers, ours or Apache's.
 type bench struct {
+	*round
 	*quorum
 	cluster
-	// scale is 1 at the full size, and shrinks the other work with it.
-	scale float64
-	note  func(row, float64)
 }
 
-func measure(ctx context.Context, c contender, dir string, partitions int, into results) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	log.Print("starting")
-	q, err := newQuorum(ctx, c, dir, true)
+// measureCluster has the order that warms the JVM: the writes and their warm-up come before the large work.
+func (r *round) measureCluster(ctx context.Context, newNode nodeMaker) error {
+	q, err := newQuorum(ctx, newNode, filepath.Join(r.dir, "cluster"), true)
 	if err != nil {
 		return err
 	}
 	defer q.kill()
-	b := &bench{quorum: q, scale: min(max(float64(partitions)/1e6, 0.02), 1), note: func(r row, value float64) {
-		log.Printf("%s: %s", r.name, r.unit.format(value))
-		into.add(r, c.name, value)
-	}}
-	// The order warms the JVM: the writes and their warm-up come before the large work, and the failovers, which
-	// leave a cold one, after it.
-	for _, step := range []func() error{
-		q.start, b.registerBrokers, b.alterPartitions, b.singleWrites,
-		func() error { return b.createPartitions(partitions) }, b.fenceBroker, b.heap, b.restart,
-	} {
+	b := &bench{round: r, quorum: q}
+	steps := []func() error{q.start, b.registerBrokers}
+	if r.does(smallWork) {
+		steps = append(steps, b.alterPartitions, b.singleWrites)
+	}
+	if r.does(largeWork) {
+		steps = append(steps, func() error { return b.createPartitions(r.partitions) }, b.fenceBroker, b.heap, b.writesAcrossSnapshot, b.restart)
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
@@ -44,11 +43,8 @@ func measure(ctx context.Context, c contender, dir string, partitions int, into 
 			return err
 		}
 	}
-	q.kill()
-	return b.failovers(ctx, c, dir+"/small")
+	return nil
 }
-
-func (b *bench) scaled(n int) int { return max(int(float64(n)*b.scale), 1) }
 
 func (b *bench) timed(r row, work func() error) error {
 	began := time.Now()
@@ -59,37 +55,57 @@ func (b *bench) timed(r row, work func() error) error {
 	return nil
 }
 
-func (b *bench) emptyMemory() error {
-	bytes, err := b.active.resident()
-	b.note(residentMemory, bytes)
-	return err
-}
-
 func (b *bench) heap() error {
 	bytes, err := b.active.liveHeap(b.ctx)
 	b.note(liveHeap, bytes)
 	return err
 }
 
-// singleWrites warms up for a fixed time, since with Kafka's default linger a fixed count would take minutes.
 func (b *bench) singleWrites() error {
-	for warm := time.Now().Add(time.Duration(b.scaled(5000)) * time.Millisecond); time.Now().Before(warm); {
-		if err := b.write(b.conn); err != nil {
+	write := func() error { return b.write(b.conn) }
+	if err := b.warmUp(write); err != nil {
+		return err
+	}
+	times, err := b.timeEach(write)
+	if err == nil {
+		b.note(writeMedian, times.percentile(50))
+		b.note(writeTail, times.percentile(99))
+	}
+	return err
+}
+
+// writesAcrossSnapshot fills the log until the active controller begins a snapshot, and times the writes from then on.
+func (b *bench) writesAcrossSnapshot() error {
+	const users, nameLength = 200, 20
+	filler := &kmsg.AlterClientQuotasRequest{Version: 1}
+	quota := []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate"}}
+	for range users {
+		var name strings.Builder
+		for range nameLength {
+			name.WriteString(rand.Text()) // It must not be compressible.
+		}
+		filler.Entries = append(filler.Entries, kmsg.AlterClientQuotasRequestEntry{
+			Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user", Name: new(name.String())}}, Ops: quota,
+		})
+	}
+	for before := b.active.newestSnapshot(); b.active.newestSnapshot() <= before; {
+		quota[0].Value++
+		if _, err := ask[kmsg.Response](b.conn, filler); err != nil {
 			return err
 		}
 	}
-	times := make([]float64, b.scaled(500))
-	for i := range times {
-		began := time.Now()
-		if err := b.write(b.conn); err != nil {
-			return err
-		}
-		times[i] = time.Since(began).Seconds()
+	times, err := b.timeEach(func() error { return b.write(b.conn) })
+	if err == nil {
+		b.note(snapshotTail, times.percentile(99))
 	}
-	slices.Sort(times)
-	b.note(writeMedian, times[len(times)/2])
-	b.note(writeTail, times[len(times)*99/100])
-	return nil
+	return err
+}
+
+// newestSnapshot returns the greatest name of a snapshot's file, finished or not.
+func (n *node) newestSnapshot() string {
+	ours, _ := filepath.Glob(filepath.Join(n.dataDir, "*.snapshot*"))
+	kafkas, _ := filepath.Glob(filepath.Join(n.dataDir, "__cluster_metadata-0", "*.checkpoint*"))
+	return slices.Max(slices.Concat([]string{""}, ours, kafkas))
 }
 
 // restart stops cleanly first, so that Kafka need not recover its log.
@@ -104,43 +120,4 @@ func (b *bench) restart() error {
 		return err
 	}
 	return b.timed(restart, b.start)
-}
-
-// failovers uses a quorum of its own, which is empty: it measures the change of leader, not the size of the state.
-func (b *bench) failovers(ctx context.Context, c contender, dir string) (err error) {
-	if b.quorum, err = newQuorum(ctx, c, dir, false); err != nil {
-		return err
-	}
-	defer b.kill()
-	if err := b.start(); err != nil {
-		return err
-	}
-	if err := b.emptyMemory(); err != nil {
-		return err
-	}
-	for _, r := range slices.Repeat([]row{crash, handover}, b.scaled(2)) {
-		if err := b.rest(); err != nil {
-			return err
-		}
-		old := b.active
-		ended := make(chan error, 1)
-		err := b.timed(r, func() error {
-			go func() {
-				if r == handover {
-					ended <- old.process().Stop(ctx)
-				} else {
-					old.process().Kill()
-					ended <- nil
-				}
-			}()
-			return b.awaitWrite(old)
-		})
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(<-ended, old.start(ctx)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

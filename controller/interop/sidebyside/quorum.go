@@ -34,7 +34,7 @@ type quorum struct {
 	writes atomic.Int64
 }
 
-func newQuorum(ctx context.Context, c contender, dir string, large bool) (*quorum, error) {
+func newQuorum(ctx context.Context, newNode nodeMaker, dir string, large bool) (*quorum, error) {
 	q := &quorum{ctx: ctx}
 	addrs := map[int32]string{}
 	for id := int32(firstController); id < firstController+3; id++ {
@@ -51,11 +51,12 @@ func newQuorum(ctx context.Context, c contender, dir string, large bool) (*quoru
 		"auto.leader.rebalance.enable": "false",
 	}
 	for id, addr := range addrs {
-		n, err := c.newNode(ctx, filepath.Join(dir, fmt.Sprint(id)),
+		n, err := newNode(ctx, filepath.Join(dir, fmt.Sprint(id)),
 			kafka.ControllerSettings(id, addr).With(kafka.Voters(addrs), sessions), large)
 		if err != nil {
 			return nil, err
 		}
+		n.id = id
 		n.addr = addr
 		q.nodes = append(q.nodes, n)
 	}
@@ -147,9 +148,9 @@ func (q *quorum) rest() error {
 	}
 	const window, idleTicks = 500 * time.Millisecond, 10 // a fifth of one core
 	for state, deadline := written, time.Now().Add(time.Minute); err == nil; {
-		before := q.ticks()
+		before := ticks(q.processes())
 		time.Sleep(window)
-		if !slices.ContainsFunc(state.CurrentVoters, behind) && (q.ticks()-before <= idleTicks || time.Now().After(deadline)) {
+		if !slices.ContainsFunc(state.CurrentVoters, behind) && (ticks(q.processes())-before <= idleTicks || time.Now().After(deadline)) {
 			return nil
 		}
 		state, err = q.describe()
@@ -157,10 +158,17 @@ func (q *quorum) rest() error {
 	return err
 }
 
-// ticks is the processor time of all three, in hundredths of a second.
-func (q *quorum) ticks() (total float64) {
+func (q *quorum) processes() (all []*process.Process) {
 	for _, n := range q.nodes {
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", n.process().PID()))
+		all = append(all, n.process())
+	}
+	return all
+}
+
+// ticks is the processor time of some processes, in hundredths of a second.
+func ticks(processes []*process.Process) (total float64) {
+	for _, p := range processes {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))
 		user, _ := numberIn(stat, `\)(?: \S+){11} (\d+)`, err)
 		system, _ := numberIn(stat, `\)(?: \S+){12} (\d+)`, err)
 		total += user + system

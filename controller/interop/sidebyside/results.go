@@ -14,6 +14,7 @@ const (
 	seconds unit = iota
 	bytes
 	perSecond
+	cores
 )
 
 func (u unit) format(value float64) string {
@@ -22,13 +23,15 @@ func (u unit) format(value float64) string {
 		return fmt.Sprintf("%.0f MB", value/1e6)
 	case u == perSecond:
 		return fmt.Sprintf("%.0f/s", value)
+	case u == cores:
+		return fmt.Sprintf("%.1f%%", value*100)
 	case value < 1:
 		return fmt.Sprintf("%.3g ms", value*1000)
 	}
 	return fmt.Sprintf("%.3g s", value)
 }
 
-// row is one measure. must and aim are how many times better than Kafka ours is to be.
+// row is one measure. must and aim are how many times better than the others ours is to be, or 0 if nothing is demanded.
 type row struct {
 	name      string
 	unit      unit
@@ -36,17 +39,42 @@ type row struct {
 }
 
 var (
-	writeMedian    = row{"One write, p50", seconds, 1, 2}
+	writeMedian    = row{"One write, p50", seconds, 2, 4}
 	writeTail      = row{"One write, p99", seconds, 1, 2}
+	snapshotTail   = row{"The same across a snapshot", seconds, 1, 2}
 	isrChanges     = row{"AlterPartition, 64 connections", perSecond, 2, 5}
-	creation       = row{"Create the partitions", seconds, 3, 10}
-	fencing        = row{"Fence a broker", seconds, 5, 10}
-	restart        = row{"Restart the quorum", seconds, 3, 10}
-	liveHeap       = row{"Live heap", bytes, 7, 15}
+	creation       = row{"Create the partitions", seconds, 8, 15}
+	fencing        = row{"Fence a broker", seconds, 7, 15}
+	restart        = row{"Restart the quorum", seconds, 20, 40}
+	liveHeap       = row{"Live heap", bytes, 12, 15}
 	residentMemory = row{"Resident memory when empty", bytes, 10, 20}
+	idleUse        = row{"Processor use when idle", cores, 0, 0}
 	crash          = row{"kill -9 of the active controller", seconds, 1, 4}
+	worstCrash     = row{"The worst of those kills", seconds, 1, 4}
+	freeze         = row{"Frozen active controller", seconds, 1, 2}
 	handover       = row{"Planned handover", seconds, 1, 4}
+
+	commitMedian = row{"One conditional write, p50", seconds, 1.25, 2}
+	commitTail   = row{"One conditional write, p99", seconds, 1, 2}
+	clientSees   = row{"Until a watching client has it", seconds, 1, 2}
+	standbySees  = row{"Until a watcher on a standby has it", seconds, 1, 2}
+	manyWriters  = row{"Conditional writes, 64 writers", perSecond, 2, 4}
+	idleStore    = row{"Processor use when idle again", cores, 0, 0}
 )
+
+var rows = []row{
+	writeMedian, writeTail, snapshotTail, isrChanges, creation, fencing, restart, liveHeap, residentMemory, idleUse,
+	crash, worstCrash, freeze, handover,
+	commitMedian, commitTail, clientSees, standbySees, manyWriters, idleStore,
+}
+
+// summary is the one figure that stands for a contender's samples.
+func (r row) summary(samples []float64) float64 {
+	if r == worstCrash {
+		return slices.Max(samples)
+	}
+	return median(samples)
+}
 
 // results has each row's samples by contender.
 type results map[row]map[string][]float64
@@ -63,14 +91,14 @@ func median(samples []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// advantage compares medians, against whichever of Kafka's did better. It is 0 if a side is missing.
+// advantage compares ours with whichever other did best. It is 0 if a side is missing.
 func (r results) advantage(in row) float64 {
 	least := math.Inf(1)
 	for contender, samples := range r[in] {
 		if contender == ours || len(r[in][ours]) == 0 {
 			continue
 		}
-		ratio := median(samples) / median(r[in][ours])
+		ratio := in.summary(samples) / in.summary(r[in][ours])
 		if in.unit == perSecond {
 			ratio = 1 / ratio
 		}
@@ -84,18 +112,15 @@ func (r results) advantage(in row) float64 {
 
 func (r results) print(w io.Writer) (missed int) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "MEDIAN (LEAST TO MOST)\tGOKRAFT\tKAFKA\tKAFKA, NO LINGER\tTIMES BETTER\tMUST\tAIM\t")
-	for _, each := range []row{
-		writeMedian, writeTail, isrChanges, creation, fencing, restart, liveHeap, residentMemory, crash,
-		handover,
-	} {
+	fmt.Fprintln(table, "MEDIAN (LEAST TO MOST)\tGOKRAFT\tKAFKA\tKAFKA, NO LINGER\tETCD\tTIMES BETTER\tMUST\tAIM\t")
+	for _, each := range rows {
 		fmt.Fprint(table, each.name)
-		for _, contender := range []string{ours, "kafka", "kafka-no-linger"} {
+		for _, contender := range contenderNames {
 			fmt.Fprint(table, "\t")
 			if len(r[each][contender]) > 0 {
 				samples := r[each][contender]
 				format := each.unit.format
-				fmt.Fprintf(table, "%s (%s to %s)", format(median(samples)), format(slices.Min(samples)),
+				fmt.Fprintf(table, "%s (%s to %s)", format(each.summary(samples)), format(slices.Min(samples)),
 					format(slices.Max(samples)))
 			}
 		}

@@ -11,15 +11,17 @@ func TestOursIsComparedWithTheBetterKafka(t *testing.T) {
 		for _, value := range samples {
 			r.add(writeMedian, contender, value)
 			r.add(isrChanges, contender, value)
+			r.add(worstCrash, contender, value)
 		}
 	}
 	time := r.advantage(writeMedian)
 	rate := r.advantage(isrChanges)
 	absent := r.advantage(crash)
-	if time != 2 || rate != 0.25 || absent != 0 {
-		t.Errorf("got %v, %v and %v", time, rate, absent)
+	worst := r.advantage(worstCrash)
+	if time != 2 || rate != 0.25 || absent != 0 || worst != 4.0/900 {
+		t.Errorf("got %v, %v, %v and %v", time, rate, absent, worst)
 	}
-	if missed := r.print(io.Discard); missed != 9 {
-		t.Errorf("%d musts count as missed, want all but one", missed)
+	if missed := r.print(io.Discard); missed != 17 {
+		t.Errorf("%d musts count as missed, want all 18 but one", missed)
 	}
 }
