@@ -61,28 +61,48 @@ func PlanReassignments(image *metadata.Image, spec PlanSpec) ([]Reassignment, er
 	return moves, nil
 }
 
-// ReadReassignments reads a plan in the JSON of kafka-reassign-partitions. If any part is faulty it
-// returns no moves, and an error that names the entry or the position.
-func ReadReassignments(r io.Reader) ([]Reassignment, error) {
-	entries, err := planfile.Read(r, true)
+// ReadPlan reads a plan in the JSON of kafka-reassign-partitions. If any part is faulty it returns no moves, and an
+// error that names the entry or the position. The warnings say what in the file will have no effect.
+func ReadPlan(r io.Reader) (moves []Reassignment, warnings []string, _ error) {
+	file, err := planfile.Read(r, true)
 	if err != nil {
-		return nil, fmt.Errorf("bad reassignment plan: %w", err)
+		return nil, nil, fmt.Errorf("bad reassignment plan: %w", err)
 	}
-	moves := make([]Reassignment, len(entries))
-	for i, e := range entries {
+	moves = make([]Reassignment, len(file.Entries))
+	namesDirectory := false
+	for i, e := range file.Entries {
 		moves[i] = Reassignment{TopicPartition{e.Topic, metadata.PartitionID(e.Partition)}, e.Replicas, e.LogDirs}
+		namesDirectory = namesDirectory || slices.ContainsFunc(e.LogDirs, func(dir string) bool { return dir != planfile.AnyDirectory })
 	}
-	return moves, nil
+	if keys := file.PassedOver; len(keys) > 0 {
+		const shown = 10
+		warning := fmt.Sprintf("the keys %.40q are not Kafka's, and are passed over", keys[:min(len(keys), shown)])
+		if len(keys) > shown {
+			warning += fmt.Sprintf(", as are %d more", len(keys)-shown)
+		}
+		warnings = append(warnings, warning)
+	}
+	if namesDirectory {
+		warnings = append(warnings, `the directories in "log_dirs" are not applied: a replica that stays on its broker keeps its directory, `+
+			"and a new one goes where its broker chooses; kafka-reassign-partitions can move it from there")
+	}
+	return moves, warnings, nil
 }
 
-// ReadPartitions reads a list in the JSON of kafka-leader-election, as strictly as [ReadReassignments].
+// ReadReassignments is [ReadPlan] without the warnings.
+func ReadReassignments(r io.Reader) ([]Reassignment, error) {
+	moves, _, err := ReadPlan(r)
+	return moves, err
+}
+
+// ReadPartitions reads a list in the JSON of kafka-leader-election, which must have no other keys.
 func ReadPartitions(r io.Reader) ([]TopicPartition, error) {
-	entries, err := planfile.Read(r, false)
+	file, err := planfile.Read(r, false)
 	if err != nil {
 		return nil, fmt.Errorf("bad election list: %w", err)
 	}
-	partitions := make([]TopicPartition, len(entries))
-	for i, e := range entries {
+	partitions := make([]TopicPartition, len(file.Entries))
+	for i, e := range file.Entries {
 		partitions[i] = TopicPartition{e.Topic, metadata.PartitionID(e.Partition)}
 	}
 	return partitions, nil

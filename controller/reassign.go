@@ -11,8 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller/internal/decide"
-	"github.com/gokraft/gokraft/controller/internal/planfile"
-	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/isr"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -22,7 +20,8 @@ type Reassignment struct {
 	TopicPartition
 	// Replicas is the new list. The first is the preferred leader.
 	Replicas []metadata.NodeID
-	// LogDirs is what a plan file says for each replica: "any", or a path on its broker.
+	// LogDirs is what a plan file says for each replica: "any", or a path on its broker. [Client.Reassign] does not
+	// apply it, since only a broker can choose a replica's directory; send that broker AlterReplicaLogDirs.
 	LogDirs []string
 }
 
@@ -37,10 +36,6 @@ type Reassignment struct {
 func (c *Client) Reassign(ctx context.Context, moves ...Reassignment) error {
 	moves = slices.Clone(moves)
 	for i, move := range moves {
-		if at := slices.IndexFunc(move.LogDirs, func(dir string) bool { return dir != planfile.AnyDirectory }); at >= 0 {
-			return protocol.Errorf(kerr.InvalidRequest, "%v: only a broker can put a replica in %q: send it AlterReplicaLogDirs and clear LogDirs, or use %q",
-				move.TopicPartition, move.LogDirs[at], planfile.AnyDirectory)
-		}
 		moves[i].Replicas = append([]metadata.NodeID{}, move.Replicas...) // A nil list would cancel the move.
 	}
 	image, err := c.imageOfMoves(ctx)

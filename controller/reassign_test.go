@@ -33,12 +33,11 @@ func TestMovesStartShowWhatTheyWaitForAndComplete(t *testing.T) {
 			}
 		}
 
-		good := controller.Reassignment{TopicPartition: first, Replicas: []int32{1, 3, 4}, LogDirs: []string{"any", "any", "any"}}
+		good := controller.Reassignment{TopicPartition: first, Replicas: []int32{1, 3, 4}, LogDirs: []string{"/data", "any", "any"}}
 		q.WantError(client.Reassign(q.Ctx, good, controller.Reassignment{TopicPartition: second, Replicas: []int32{9}}),
 			kerr.InvalidReplicaAssignment, "no move was started", `"t", partition 1`, "broker 9 is not registered")
 		q.WantError(client.Reassign(q.Ctx, good, controller.Reassignment{TopicPartition: second}), kerr.InvalidReplicaAssignment)
-		q.WantError(client.Reassign(q.Ctx, good, controller.Reassignment{TopicPartition: second, Replicas: []int32{1}, LogDirs: []string{"/data"}}),
-			kerr.InvalidRequest, `only a broker can put a replica in "/data"`)
+		q.Must(client.Reassign(q.Ctx))
 		want("[]")
 
 		q.Must(client.Reassign(q.Ctx, good, controller.Reassignment{TopicPartition: second, Replicas: []int32{2, 3}}))
@@ -111,8 +110,12 @@ func TestAFaultyPlanNamesThePlaceAndYieldsNothing(t *testing.T) {
 	for _, test := range []struct{ old, with, want string }{
 		{plan, "", "line 1, column 1"},
 		{plan, "[]", "the top level: expected an object"},
-		{plan, `{"partitions": []}`, "at least one entry"},
-		{plan, "Proposed partition reassignment configuration\n" + plan, "line 1, column 1: invalid character 'P'"},
+		{plan, `{"partitions": null}`, `"partitions" must be a list`},
+		{plan, `{"topics": [{"topic": "wish"}], "version": 1}`, "make one with `gokraft reassign plan"},
+		{plan, "Proposed partition reassignment configuration\n" + plan, `the one under "Proposed"`},
+		{plan, "Current partition replica assignment\n\n" + plan, `the one under "Current"`},
+		{"partitions", "partitons", `did you mean "partitions"?`},
+		{"log_dirs", "logDirs", `did you mean "log_dirs"?`},
 		{plan, plan + plan, "line 6, column 1"},
 		{"3]},", "3]}", "line 4, column 3"},
 		{`: 1,`, `: 2,`, `"version" is 2`},
@@ -140,6 +143,24 @@ func TestAFaultyPlanNamesThePlaceAndYieldsNothing(t *testing.T) {
 	if _, err := controller.ReadPartitions(strings.NewReader(plan)); err == nil || !strings.Contains(err.Error(), `"replicas" is unknown`) {
 		t.Errorf("a plan passed for an election list: %v", err)
 	}
+	if _, err := controller.ReadPartitions(strings.NewReader(`{"partitions": []}`)); !strings.Contains(fmt.Sprint(err), "at least one entry") {
+		t.Errorf("an empty election list: %v", err)
+	}
+}
+
+func TestAPlanSaysWhatInItHasNoEffect(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"version":1,"partitions":[]}`: "0 moves []",
+		`{"partitions":[{"topic":"t","partition":0,"replicas":[1],"log_dirs":["any"]}]}`:                           "1 moves []",
+		`{"partitions":[{"topic":"t","partition":0,"replicas":[1,2],"log_dirs":["/data/kafka","/data/kafka"]}]}`:   `1 moves [the directories in "log_dirs" are not applied`,
+		`{"by":"me","partitions":[{"topic":"t","partition":0,"replicas":[1,2],"weight":1,"num_replicas":2}]}`:      `1 moves [the keys ["by" "num_replicas" "weight"] are not`,
+		`{"partitions":[],"a":0,"b":0,"c":0,"d":0,"e":0,"f":0,"g":0,"h":0,"i":0,"j":0,"k":0,"l":0,"topics":["t"]}`: `"j"] are not Kafka's, and are passed over, as are 3 more`,
+	} {
+		moves, warnings, err := controller.ReadPlan(strings.NewReader(text))
+		if got := fmt.Sprint(len(moves), " moves ", warnings); err != nil || !strings.Contains(got, want) {
+			t.Errorf("%s: got %s and %v, want %s", text, got, err, want)
+		}
+	}
 }
 
 func TestAnEndlessPlanIsRefused(t *testing.T) {
@@ -153,7 +174,7 @@ func FuzzReadMoves(f *testing.F) {
 	f.Add(plan)
 	f.Fuzz(func(t *testing.T, text string) {
 		moves, err := controller.ReadReassignments(strings.NewReader(text))
-		if (err == nil) != (len(moves) > 0) {
+		if (err == nil) != (moves != nil) {
 			t.Errorf("%v, %v", moves, err)
 		}
 		for _, move := range moves {

@@ -34,19 +34,26 @@ func listBrokers(ctx context.Context, s session) error {
 	}
 	leaders := map[metadata.NodeID]int{}
 	replicas := map[metadata.NodeID]int{}
+	degraded := map[metadata.NodeID]bool{}
 	for p := range image.Partitions() {
 		leaders[p.Leader]++
 		for id := range p.Replicas.All() {
 			replicas[id]++
+			if b, _ := image.Broker(id); !b.Online(p.Directory(id)) {
+				degraded[id] = true
+			}
 		}
 	}
 	brokers := []brokerSummary{}
 	for b := range image.Brokers() {
 		state := "active"
-		if b.Fenced {
+		switch {
+		case b.Fenced:
 			state = "fenced"
-		} else if b.InControlledShutdown {
+		case b.InControlledShutdown:
 			state = "stopping"
+		case degraded[b.ID]:
+			state = "failed-directory"
 		}
 		brokers = append(brokers, brokerSummary{b.ID, b.Addr, b.Rack, state, leaders[b.ID], replicas[b.ID]})
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gokraft/gokraft/controller/broker"
 )
@@ -44,4 +45,31 @@ func TestOthersTextCannotSteerTheTerminalOrFakeATable(t *testing.T) {
 	}
 	asJSON.succeeds(`"\u001b[2J"`, `"\u009b2J"`, `"a\u202eb"`, `"zürich 1"`)
 	r.run("topics create", "a\x1b[2J\nb").fails(exitFailed, `a\x1b[2J\nb`)
+}
+
+func TestABrokerWithAFailedDirectoryIsNotToldToStart(t *testing.T) {
+	eitherWay(t, func(r *rig) {
+		sound, failing := r.TempDir(), r.TempDir()
+		agent, err := broker.Start(r.Context(), r.node.Client(), broker.Config{
+			ID: 5, Addr: "b5:9092", Dir: sound, MoreDirs: []string{failing}, HeartbeatInterval: 20 * time.Millisecond,
+		})
+		must(r.T, err)
+		defer agent.Kill()
+		r.run("topics create t --replica-assignment 1:5:2").succeeds()
+		must(r.T, agent.Place(r.Context(), failing, r.firstPartition("t")))
+		must(r.T, agent.FailDir(failing))
+		for delta, err := range r.node.Client().Watch(r.Context()) {
+			must(r.T, err)
+			if p, _ := delta.After.Partition("t", 0); !p.ISR.Contains(5) {
+				break
+			}
+		}
+		r.sync()
+		r.run("brokers list").succeeds("a     active", "-     failed-directory")
+		checked := r.run("check")
+		checked.succeeds("a log directory of broker 5 has failed, and with it 1 of its replicas", "broker 5 runs, but")
+		if strings.Contains(checked.stdout, "start the brokers") {
+			r.Errorf("it advises to start a broker that runs:\n%s", checked.stdout)
+		}
+	})
 }

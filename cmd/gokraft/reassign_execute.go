@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
@@ -21,9 +22,16 @@ import (
 func onPlan(cmd *cobra.Command, do func(context.Context, session, *metadata.Image, []controller.Reassignment) error) *cobra.Command {
 	var moves []controller.Reassignment
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
-		if len(args) > 0 {
-			moves, err = readFile(cmd, args[0], controller.ReadReassignments)
+		if len(args) == 0 {
+			return nil
 		}
+		moves, err = readFile(cmd, args[0], func(r io.Reader) ([]controller.Reassignment, error) {
+			moves, warnings, err := controller.ReadPlan(r)
+			for _, warning := range warnings {
+				fmt.Fprintln(cmd.ErrOrStderr(), "gokraft:", output.Escape(warning))
+			}
+			return moves, err
+		})
 		return err
 	}
 	connected(cmd, func(ctx context.Context, s session) error {
@@ -67,11 +75,6 @@ func checkMove(image *metadata.Image, move controller.Reassignment) error {
 	for _, id := range move.Replicas {
 		if _, registered := image.Broker(id); !registered {
 			return fmt.Errorf("there is no broker %d: see `gokraft brokers list`", id)
-		}
-	}
-	for _, dir := range move.LogDirs {
-		if dir != "any" {
-			return fmt.Errorf(`this command cannot put a replica in the directory %q: write "any", and leave the choice to its broker`, dir)
 		}
 	}
 	// A plan never replaces a move in progress, which may be another operator's.

@@ -42,6 +42,10 @@ func progressCommand() *cobra.Command {
 			rows = movesInProgress(image)
 		}
 		err := s.print(rows, func(page output.Page) {
+			if len(rows) == 0 && plan != nil {
+				page.Line("The plan moves no partition.")
+				return
+			}
 			if len(rows) == 0 {
 				page.Line("No partition is moving.")
 				return
@@ -69,6 +73,7 @@ func movesInProgress(image *metadata.Image) []moveProgress {
 }
 
 func planProgress(image *metadata.Image, plan []controller.Reassignment) (rows []moveProgress, astray int) {
+	rows = []moveProgress{}
 	for _, move := range plan {
 		p, _ := image.Partition(move.Topic, move.Partition)
 		state := stateDone

@@ -45,16 +45,32 @@ func TestAFaultyPlanStartsNothing(t *testing.T) {
 	eitherWay(t, func(r *rig) {
 		r.run("topics create t --replica-assignment 1,1").succeeds()
 		for second, want := range map[string]string{
-			`"topic": "u", "partition": 1, "replicas": [2]`:                        `there is no topic "u"`,
-			`"topic": "t", "partition": 2, "replicas": [2]`:                        "has no partition 2",
-			`"topic": "t", "partition": 1, "replicas": [7]`:                        "t-1: there is no broker 7",
-			`"topic": "t", "partition": 1, "replicas": [2], "log_dirs": ["/disk"]`: `directory "/disk"`,
-			`"topic": "t", "partition": 1, "replica": [2]`:                         "entry 2",
+			`"topic": "u", "partition": 1, "replicas": [2]`: `there is no topic "u"`,
+			`"topic": "t", "partition": 2, "replicas": [2]`: "has no partition 2",
+			`"topic": "t", "partition": 1, "replicas": [7]`: "t-1: there is no broker 7",
+			`"topic": "t", "partition": 1, "replica": [2]`:  "entry 2",
 		} {
 			plan := fmt.Sprintf(`{"partitions": [{"topic": "t", "partition": 0, "replicas": [2]}, {%s}]}`, second)
 			r.runReading(plan, "reassign execute -").fails(exitFailed, want)
 		}
 		r.run("reassign execute", filepath.Join(r.TempDir(), "missing.json")).fails(exitFailed, "missing.json")
 		r.run("reassign progress --json").printsJSON(`[]`)
+	})
+}
+
+func TestPlansOfOtherToolsAndEmptyOnesAreExecuted(t *testing.T) {
+	eitherWay(t, func(r *rig) {
+		r.run("topics create t --replica-assignment 1").succeeds()
+		empty := r.run("reassign plan --brokers 1 --json").stdout
+		r.runReading(empty, "reassign execute -").prints("No partition needs it.\n")
+
+		executed := r.runReading(`{"version":1,"partitions":[{"topic":"t","partition":0,"replicas":[1,2],
+			"log_dirs":["/data/kafka","/data/kafka"],"weight":1,"num_replicas":2}]}`, "reassign execute -")
+		executed.succeeds("started")
+		executed.ends(exitOK, executed.stderr, []string{`"log_dirs" are not applied`, `["num_replicas" "weight"]`})
+
+		r.runReading(empty, "reassign progress - --json").printsJSON(`[]`)
+		r.runReading(empty, "reassign cancel --file -").prints("No partition needs it.\n")
+		r.run("reassign progress").succeeds("moving")
 	})
 }

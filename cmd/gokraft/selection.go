@@ -64,7 +64,7 @@ func (s *selection) resolve(ctx context.Context, cluster *admin.Cluster, need fu
 	if err != nil {
 		return nil, err
 	}
-	if s.listed != nil {
+	if s.listed != nil || s.file != "" {
 		return s.listed, checkExist(image, s.listed)
 	}
 	for _, topic := range scope.In(image) {

@@ -44,6 +44,7 @@ func serveCommand() *cobra.Command {
 		}
 		server.Controller.Logger = logger
 		server.Controller.ReleaseVersion = release
+		defer renewOnHangUp(server.Controller, func() (*kafkaconfig.Server, error) { return load(args[0]) })()
 		return serve(cmd.Context(), *server.Controller, server.AutoJoin, httpAddr)
 	}
 	return cmd

@@ -36,6 +36,8 @@ const (
 )
 
 const (
+	// FailedDirectory is a running broker that has replicas in a log directory that has failed.
+	FailedDirectory Kind = "failed-directory"
 	// StuckReassignment is a reassignment that waits for a replica that is down or gone, or that can never complete.
 	StuckReassignment Kind = "stuck-reassignment"
 	// SingleReplica is a replication factor of 1.
@@ -83,6 +85,7 @@ func Check(image *metadata.Image, quorum controller.QuorumStatus) []Finding {
 	c.checkRacks()
 	c.checkUncleanDefault()
 	c.checkLeaders()
+	c.checkDirectories()
 	for topic := range image.Topics() {
 		c.checkTopic(topic)
 	}

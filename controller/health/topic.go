@@ -19,7 +19,7 @@ func (c *checker) checkTopic(topic metadata.Topic) {
 	var inOrder []problem
 	concerned := map[problem][]metadata.PartitionID{}
 	for p := range topic.Partitions() {
-		for _, found := range [...]problem{replication(p, minISR), c.stuckMove(p), redundancy(p, minISR), c.rackSpread(p)} {
+		for _, found := range [...]problem{c.replication(p, minISR), c.stuckMove(p), redundancy(p, minISR), c.rackSpread(p)} {
 			if found.kind == "" {
 				continue
 			}
@@ -36,6 +36,17 @@ func (c *checker) checkTopic(topic metadata.Topic) {
 	if own, _ := c.image.Config(subject, configs.Unclean); configs.IsTrue(own) && !stateless {
 		c.report(subject, problem{Warning, UncleanElection, uncleanRisk, "set " + configs.Unclean + "=false, unless the topic can bear the loss"})
 	}
+}
+
+// replication advises starting brokers, unless one that is missing runs already and has lost its replica.
+func (c *checker) replication(p metadata.Partition, minISR int) problem {
+	found := replication(p, minISR)
+	for id := range p.Replicas.Minus(p.ISR).All() {
+		if found.kind != "" && c.hasLostReplica(id, p) {
+			found.remedy = fmt.Sprintf("broker %d runs, but the log directory with its replica has failed: %s", id, repairDirectory)
+		}
+	}
+	return found
 }
 
 func replication(p metadata.Partition, minISR int) problem {

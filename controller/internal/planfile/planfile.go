@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,44 +30,71 @@ type Entry struct {
 	LogDirs   []string
 }
 
-// Read returns every entry or none. With replicas set the file is a reassignment plan, and otherwise an election list.
-func Read(r io.Reader, replicas bool) ([]Entry, error) {
-	text, err := textfile.ReadAll(r, maxBytes)
+// File is a reassignment plan or an election list.
+type File struct {
+	Entries []Entry
+	// PassedOver has the keys that mean nothing here, such as a balancer's own, in order and each once.
+	PassedOver []string
+}
+
+// reader reads one file.
+type reader struct {
+	// isPlan is false for an election list. That has no replicas, and no tool adds keys to it.
+	isPlan     bool
+	passedOver map[string]bool
+}
+
+// Read returns every entry or none. The file is a reassignment plan, or else an election list.
+func Read(from io.Reader, isPlan bool) (File, error) {
+	text, err := textfile.ReadAll(from, maxBytes)
 	if err != nil {
-		return nil, err
+		return File{}, err
 	}
 	text, err = textfile.Decode(text)
 	if err != nil || !utf8.Valid(text) { // The JSON decoder would replace invalid bytes without a word.
-		return nil, fmt.Errorf("the file is %w", textfile.ErrNotText)
+		return File{}, fmt.Errorf("the file is %w", textfile.ErrNotText)
 	}
 	if err := checkSyntax(text); err != nil {
-		return nil, err
+		return File{}, err
 	}
-	file, err := object(text, "version", "partitions")
+	r := reader{isPlan: isPlan, passedOver: map[string]bool{}}
+	items, err := r.topLevel(text)
+	if err != nil {
+		return File{}, err
+	}
+	entries := make([]Entry, len(items))
+	places := map[string]int{}
+	for i, item := range items {
+		name, err := r.entry(item, &entries[i])
+		if earlier, twice := places[name]; err == nil && twice {
+			err = fmt.Errorf("entry %d is for the same partition: keep one", earlier)
+		}
+		if err != nil {
+			return File{}, fmt.Errorf(`entry %d of "partitions"%s: %w`, i+1, name, err)
+		}
+		places[name] = i + 1
+	}
+	return File{entries, slices.Sorted(maps.Keys(r.passedOver))}, nil
+}
+
+// topLevel returns the elements of "partitions". A plan may have none, which is what a planner writes if nothing needs to move.
+func (r reader) topLevel(text []byte) (items []json.RawMessage, _ error) {
+	file, err := r.object(text, "version", "partitions")
 	if err != nil {
 		return nil, fmt.Errorf("the top level: %w", err)
 	}
 	if version, given := file["version"]; given && string(version) != "1" {
 		return nil, fmt.Errorf(`"version" is %.40s, and only 1 is known`, version)
 	}
-	var items []json.RawMessage
-	if json.Unmarshal(file["partitions"], &items) != nil || len(items) == 0 {
-		return nil, errors.New(`"partitions" must be a list with at least one entry`)
+	switch isList := json.Unmarshal(file["partitions"], &items) == nil && items != nil; {
+	case !isList && r.passedOver["topics"]:
+		return nil, errors.New("this is a list of topics to move, and not yet a plan: make one with `gokraft reassign plan TOPIC... --brokers IDS --json`")
+	case !isList:
+		return nil, errors.New(`"partitions" must be a list`)
+	case len(items) == 0 && !r.isPlan:
+		return nil, errors.New(`"partitions" must have at least one entry`)
 	}
-
-	entries := make([]Entry, len(items))
-	places := map[string]int{}
-	for i, item := range items {
-		name, err := entries[i].parse(item, replicas)
-		if earlier, twice := places[name]; err == nil && twice {
-			err = fmt.Errorf("entry %d is for the same partition: keep one", earlier)
-		}
-		if err != nil {
-			return nil, fmt.Errorf(`entry %d of "partitions"%s: %w`, i+1, name, err)
-		}
-		places[name] = i + 1
-	}
-	return entries, nil
+	return items, nil
 }
 
 func checkSyntax(text []byte) error {
@@ -75,15 +103,19 @@ func checkSyntax(text []byte) error {
 	if !ok {
 		return err
 	}
+	if bytes.Contains(text, []byte("partition reassignment configuration")) || bytes.Contains(text, []byte("partition replica assignment")) {
+		return errors.New(`this is all that kafka-reassign-partitions printed: keep only one line of JSON, ` +
+			`the one under "Proposed" to make the moves, or the one under "Current" to undo them`)
+	}
 	before := text[:max(syntax.Offset-1, 0)]
 	line := 1 + bytes.Count(before, []byte("\n"))
 	column := 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
 	return fmt.Errorf("line %d, column %d: %w; the file must hold one JSON object and nothing else", line, column, err)
 }
 
-// object takes valid JSON, and returns its members under lower-case keys. It refuses an unknown
-// or repeated key, which encoding/json would pass over in silence.
-func object(text []byte, known ...string) (map[string]json.RawMessage, error) {
+// object takes valid JSON, and returns its members under lower-case keys. It refuses a
+// repeated key and a misspelt one, which encoding/json would pass over in silence.
+func (r reader) object(text []byte, known ...string) (map[string]json.RawMessage, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
 		return nil, fmt.Errorf("expected an object with the keys %q", known)
@@ -97,7 +129,10 @@ func object(text []byte, known ...string) (map[string]json.RawMessage, error) {
 		}
 		key := strings.ToLower(fmt.Sprint(written))
 		if !slices.Contains(known, key) {
-			return nil, fmt.Errorf("the key %.40q is unknown: expected %q", written, known)
+			if err := r.passOver(key, known); err != nil {
+				return nil, err
+			}
+			continue
 		}
 		if _, twice := members[key]; twice {
 			return nil, fmt.Errorf("the key %q is given twice", key)
@@ -107,13 +142,25 @@ func object(text []byte, known ...string) (map[string]json.RawMessage, error) {
 	return members, nil
 }
 
-// parse returns the partition's name for messages, as soon as it is known.
-func (e *Entry) parse(item json.RawMessage, withReplicas bool) (name string, err error) {
+// passOver notes an unknown key, unless it may be a mistake.
+func (r reader) passOver(key string, known []string) error {
+	switch meant := textfile.Nearest(key, known); {
+	case meant != "":
+		return fmt.Errorf("the key %q is unknown: did you mean %q?", key, meant)
+	case !r.isPlan:
+		return fmt.Errorf("the key %.40q is unknown: expected %q", key, known)
+	}
+	r.passedOver[key] = true
+	return nil
+}
+
+// entry returns the partition's name for messages, as soon as it is known.
+func (r reader) entry(item json.RawMessage, e *Entry) (name string, err error) {
 	keys := []string{"topic", "partition"}
-	if withReplicas {
+	if r.isPlan {
 		keys = append(keys, "replicas", "log_dirs")
 	}
-	members, err := object(item, keys...)
+	members, err := r.object(item, keys...)
 	if err != nil {
 		return "", err
 	}
@@ -125,7 +172,7 @@ func (e *Entry) parse(item json.RawMessage, withReplicas bool) (name string, err
 		return fmt.Sprintf(" (%q)", e.Topic), errors.New(`"partition" must be a whole number from 0, without quotes`)
 	}
 	name = fmt.Sprintf(" (%q, partition %d)", e.Topic, e.Partition)
-	if withReplicas {
+	if r.isPlan {
 		if err = e.parseReplicas(members["replicas"]); err == nil {
 			err = e.parseLogDirs(members["log_dirs"])
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 )
 
-// assemble makes an image from what a broker tells any client. It has no directories, and its only epochs are leader epochs.
+// assemble makes an image from what a broker tells any client. Its directories are made up, and its only epochs are leader epochs.
 func (c *Cluster) assemble(ctx context.Context, scope Scope) (*metadata.Image, error) {
 	records, err := c.brokerRecords(ctx)
 	if err != nil {
@@ -72,6 +72,7 @@ func (c *Cluster) pagedPartitions(ctx context.Context, topics []string) (partiti
 					Leader: p.LeaderID, LeaderEpoch: metadata.LeaderEpoch(p.LeaderEpoch),
 					Replicas: metadata.NodesOf(p.Replicas...), ISR: metadata.NodesOf(p.ISR...),
 					ELR: metadata.NodesOf(p.EligibleLeaderReplicas...), LastKnownELR: metadata.NodesOf(p.LastKnownELR...),
+					Directories: directoriesOf(p.Replicas, p.OfflineReplicas),
 				})
 			}
 		}
@@ -103,10 +104,25 @@ func (c *Cluster) metadataPartitions(ctx context.Context, topics []string) (part
 				Topic: name, TopicID: topic.TopicID, ID: metadata.PartitionID(p.Partition),
 				Leader: p.Leader, LeaderEpoch: metadata.LeaderEpoch(p.LeaderEpoch),
 				Replicas: metadata.NodesOf(p.Replicas...), ISR: metadata.NodesOf(p.ISR...),
+				Directories: directoriesOf(p.Replicas, p.OfflineReplicas),
 			})
 		}
 	}
 	return partitions, nil
+}
+
+// soundDirectory stands for all that a broker has online. A client is told only which replicas are offline.
+func soundDirectory() metadata.DirectoryID { return metadata.DirectoryID{1} }
+
+func directoriesOf(replicas, offline []metadata.NodeID) metadata.Directories {
+	directories := make([]metadata.DirectoryID, len(replicas))
+	for i, id := range replicas {
+		directories[i] = soundDirectory()
+		if slices.Contains(offline, id) {
+			directories[i] = metadata.DirectoryID{2}
+		}
+	}
+	return metadata.DirectoriesOf(directories...)
 }
 
 // topicError passes over a topic that does not exist: it is simply not in the image.
@@ -133,6 +149,8 @@ func (c *Cluster) markMoves(ctx context.Context, partitions []metadata.Partition
 			})
 			if found {
 				p := &partitions[at]
+				offline := slices.DeleteFunc(p.Replicas.Slice(), func(id metadata.NodeID) bool { return p.Directory(id) == soundDirectory() })
+				p.Directories = directoriesOf(move.Replicas, offline)
 				p.Replicas = metadata.NodesOf(move.Replicas...) // This list comes from the controller, so it is the newer one.
 				p.Adding = metadata.NodesOf(move.AddingReplicas...)
 				p.Removing = metadata.NodesOf(move.RemovingReplicas...)

@@ -34,7 +34,7 @@ func (c *Cluster) brokerRecords(ctx context.Context) (records []metadata.Record,
 	for _, b := range resp.Brokers {
 		records = append(records, &metadata.RegisterBrokerRecord{
 			Broker: b.NodeID, Endpoints: []metadata.Endpoint{{Host: b.Host, Port: uint16(b.Port)}},
-			Rack: metadata.Some(textOf(b.Rack)), Fenced: b.IsFenced,
+			Rack: metadata.Some(textOf(b.Rack)), Fenced: b.IsFenced, Directories: metadata.DirectoriesOf(soundDirectory()),
 		})
 	}
 	return records, nil

@@ -52,6 +52,9 @@ func (c *Cluster) clientOf(to kmsg.Requestor) *controller.Client {
 	return controller.Through(relay{c, to})
 }
 
+// changes is where to send a request that changes something.
+func (c *Cluster) changes() kmsg.Requestor { return relay{c, c.to} }
+
 func (r relay) Image(ctx context.Context) (*metadata.Image, error) {
 	return r.cluster.Image(ctx, Scope{Moves: true})
 }
@@ -89,15 +92,22 @@ func errorOf(code int16, message *string) error {
 	return refusal{kerr.TypedErrorForCode(code), *message}
 }
 
-// answers reports whether the server knows a request.
-func (c *Cluster) answers(ctx context.Context, key kmsg.Key) (bool, error) {
+func (c *Cluster) versions(ctx context.Context) (*kmsg.ApiVersionsResponse, error) {
 	req := kmsg.NewPtrApiVersionsRequest()
 	req.ClientSoftwareName = clientName
 	req.ClientSoftwareVersion = "unknown"
 	resp, err := ask[*kmsg.ApiVersionsResponse](ctx, c.to, req)
 	if err != nil {
+		return nil, err
+	}
+	return resp, errorOf(resp.ErrorCode, nil)
+}
+
+// answers reports whether the server knows a request.
+func (c *Cluster) answers(ctx context.Context, key kmsg.Key) (bool, error) {
+	resp, err := c.versions(ctx)
+	if err != nil {
 		return false, err
 	}
-	listed := slices.ContainsFunc(resp.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool { return api.ApiKey == key.Int16() })
-	return listed, errorOf(resp.ErrorCode, nil)
+	return slices.ContainsFunc(resp.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool { return api.ApiKey == key.Int16() }), nil
 }

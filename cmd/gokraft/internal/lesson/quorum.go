@@ -1,6 +1,7 @@
 package lesson
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -108,6 +109,7 @@ func parseSnapshot(a *arguments) action {
 		ids = append(ids, a.node())
 	}
 	return func(s *stage) error {
+		s.appendBarrier()
 		for _, id := range ids {
 			node, err := s.running(id)
 			if err == nil {
@@ -119,6 +121,16 @@ func parseSnapshot(a *arguments) action {
 			s.tellSnapshot(id, node)
 		}
 		return nil
+	}
+}
+
+// appendBarrier adds an empty entry, if there is a quorum. A log always keeps its newest entry, which would otherwise be a decision that the snapshot covers.
+func (s *stage) appendBarrier() {
+	ctx, cancel := context.WithTimeout(s.Context(), time.Millisecond)
+	defer cancel()
+	if active := s.active(); active != nil {
+		_, _ = active.Node().Client().Latest(ctx)
+		s.settle()
 	}
 }
 
