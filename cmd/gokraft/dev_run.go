@@ -63,7 +63,7 @@ func runDev(cmd *cobra.Command, f *devFlags, command []string) (err error) {
 		fmt.Fprintf(out, "Anyone who reaches %v can read and change everything. To demand a login, give --sasl-user.\n", ip)
 	}
 	if f.ui.on {
-		url, stop, err := serveUI(ctx, f.ui.port, cluster, func(order dev.Command) error {
+		url, stop, err := serveUI(ctx, f, cluster, func(order dev.Command) error {
 			_, err := d.operator.Execute(order)
 			return err
 		})

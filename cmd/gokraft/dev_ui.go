@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/dev"
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/page"
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/scene"
 	"github.com/gokraft/gokraft/controller/controllertest"
 )
 
@@ -19,15 +22,18 @@ type uiOptions struct {
 }
 
 // serveUI serves the web page until stop is called.
-func serveUI(ctx context.Context, port uint16, cluster *controllertest.Cluster, execute func(dev.Command) error) (url string, stop func(), _ error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
+func serveUI(ctx context.Context, f *devFlags, cluster *controllertest.Cluster, execute func(dev.Command) error) (url string, stop func(), _ error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", f.ui.port))
 	if err != nil {
 		return "", nil, fmt.Errorf("the page has no port: %w; choose another with --ui-port", err)
 	}
-	recorder := page.NewRecorder(cluster)
+	recorder := page.NewRecorder(cluster, scene.Timers{
+		SessionTimeout: f.millis("broker.session.timeout.ms", 9*time.Second),
+		MaxReplicaLag:  f.millis("replica.lag.time.max.ms", 30*time.Second),
+	})
 	handler, err := page.Live{
 		Port: listener.Addr().(*net.TCPAddr).Port, Recorder: recorder, Execute: execute,
-		Hint: "gokraft topics create orders --partitions 3 --bootstrap " + cluster.Addrs()[0],
+		Class: &page.Class{Cluster: cluster, Recorder: recorder, NeedsLogin: len(f.logins) > 0},
 	}.Handler()
 	if err != nil {
 		_ = listener.Close()
@@ -51,4 +57,12 @@ func serveUI(ctx context.Context, port uint16, cluster *controllertest.Cluster, 
 		_ = server.Close()
 		tasks.Wait()
 	}, nil
+}
+
+// millis returns a time that --override may have set. The cluster has refused a faulty one by now.
+func (f *devFlags) millis(key string, byDefault time.Duration) time.Duration {
+	if millis, err := strconv.Atoi(strings.TrimSpace(f.options.Configs[key])); err == nil {
+		return time.Duration(millis) * time.Millisecond
+	}
+	return byDefault
 }

@@ -2,14 +2,18 @@ package interop
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 )
+
+var screenshots = flag.String("screenshots", "", "save pictures of the page in this `directory`")
 
 // browser is one tab of a headless Chromium that can reach nothing but loopback.
 type browser struct {
@@ -76,4 +80,42 @@ func (b browser) wantCount(selector string, want int) {
 	if got := b.evaluate(fmt.Sprintf("String(document.querySelectorAll(%q).length)", selector)); got != fmt.Sprint(want) {
 		b.t.Errorf("the page has %s of %s, want %d", got, selector, want)
 	}
+}
+
+// resize returns when the page has been drawn at the new size.
+func (b browser) resize(width, height int64) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, height))
+	b.evaluate(`refresh().then(() => "")`)
+}
+
+// wantOnScreen checks that all of each element that a selector finds can be seen without scrolling
+// any box. With tall set the window itself may be scrolled down, as on a phone.
+func (b browser) wantOnScreen(selector string, tall bool) {
+	b.t.Helper()
+	const hidden = `(() => {
+		const found = [...document.querySelectorAll(%q)];
+		const within = (inner, outer) => inner.left >= outer.left - 1 && inner.right <= outer.right + 1 && inner.top >= outer.top - 1 && inner.bottom <= outer.bottom + 1;
+		const cut = found.filter((each) => {
+			const box = each.getBoundingClientRect();
+			for (let parent = each.parentElement; parent !== document.body; parent = parent.parentElement) {
+				if (getComputedStyle(parent).overflowY !== "visible" && !within(box, parent.getBoundingClientRect())) return true;
+			}
+			return !each.checkVisibility() || !within(box, { left: 0, right: document.documentElement.clientWidth, top: %t ? -Infinity : 0, bottom: %[2]t ? Infinity : innerHeight });
+		});
+		return found.length === 0 ? "there is none" : cut.map((each) => each.textContent).join(" | ");
+	})()`
+	if cut := b.evaluate(fmt.Sprintf(hidden, selector, tall)); cut != "" {
+		b.t.Errorf("at %s, %s is off the screen: %.200s", b.evaluate(`byId("position").textContent`), selector, cut)
+	}
+}
+
+func (b browser) screenshot(name string) {
+	b.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	picture, err := chromedp.Run(b.tab, chromedp.FullScreenshot(100))
+	must(b.t, err)
+	must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
 }

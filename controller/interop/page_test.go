@@ -1,13 +1,10 @@
 package interop
 
 import (
-	"bufio"
 	"fmt"
-	"io"
-	"math/rand/v2"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -24,43 +21,6 @@ func TestThePage(t *testing.T) {
 		return browse(t, "file://"+page)
 	}
 
-	t.Run("live", func(t *testing.T) {
-		url, broker := startDev(t, gokraft)
-		b := browse(t, url)
-		b.shows("#partitions", "gokraft topics create")
-		execute(t,
-			exec.CommandContext(bounded(t), gokraft, "topics", "create", "orders", "--replica-assignment", "1:2:3",
-				"--bootstrap", broker)).says()
-		const replica, why = `[data-partition="orders-0"] [data-broker="%d"]`, `[data-why="orders-0"]`
-		b.shows(fmt.Sprintf(replica, 1), "leader")
-		b.shows("#brokers", "rack west")
-
-		b.do(chromedp.Click(`[aria-label="kill 1"]`))
-		b.shows(fmt.Sprintf(replica, 2), "leader")
-		b.shows(why, "Why broker 2? Broker 1 silent for 9s. Rule: first healthy replica in the ISR")
-		b.shows("#timeline", "orders-0 elects 2")
-
-		b.press(kb.ArrowLeft)
-		b.shows("#position", "The past")
-		b.shows(fmt.Sprintf(replica, 1), "leader")
-		b.shows(`#brokers [data-broker="1"]`, "down")
-		b.wantCount(".orders button:not([aria-disabled])", 0)
-
-		b.press(kb.End)
-		b.shows("#position", "Live")
-		for _, order := range []struct{ button, where, shows string }{
-			{"restart 1", fmt.Sprintf(replica, 1), "ISR"},
-			{"stall 3", `#brokers [data-broker="3"]`, "stalled"},
-			{"heal 3", "#timeline", "undone: broker 3"},
-			{"isolate 1003", `[data-controller="1003"]`, "isolated"},
-		} {
-			b.do(chromedp.Focus(fmt.Sprintf("[aria-label=%q]", order.button)))
-			b.press(kb.Enter)
-			b.shows(order.where, order.shows)
-			b.wantCount(fmt.Sprintf("[aria-label=%q]:focus", order.button), 1)
-		}
-	})
-
 	t.Run("a lesson", func(t *testing.T) {
 		b := recorded(t, "isolated-leader")
 		b.shows("#narration", "committed when a majority has it")
@@ -72,10 +32,82 @@ func TestThePage(t *testing.T) {
 		b.wantCount("#controllers .pending", 0)
 	})
 
+	t.Run("a projector", func(t *testing.T) {
+		for _, lesson := range []string{"controlled-shutdown", "records-to-image", "truncation", "snapshots"} {
+			b := recorded(t, lesson)
+			b.resize(1280, 720)
+			for step := range b.stepCount() {
+				b.goTo(step)
+				b.wantOnScreen("#narration, #controllers, #board, #board-legend, #printout:not([hidden]) pre", false)
+				b.screenshot(fmt.Sprint("projector-", lesson, "-", step))
+			}
+		}
+	})
+
+	t.Run("a phone", func(t *testing.T) {
+		b := recorded(t, "truncation")
+		b.resize(390, 844)
+		for step := range b.stepCount() {
+			b.goTo(step)
+			b.wantOnScreen("nav button, #narration, #this-step li", false)
+			b.wantOnScreen("#controllers .batch, #brokers .broker, #board td", true)
+			b.screenshot(fmt.Sprint("phone-", step))
+		}
+		b.shows("#timeline", "broker 1 truncates")
+		b.goTo(b.stepCount() - 2)
+		b.shows("#narration", "x and y are gone")
+		for _, word := range []string{"ISR", "ELR", "fenced", "no consumer sees it"} {
+			b.shows("#board-legend", word)
+		}
+	})
+
+	t.Run("a question", func(t *testing.T) {
+		b := recorded(t, "../../examples/lessons/answers/1-who-leads.txt")
+		for step, guess := range []string{"Broker 2", "7"} {
+			b.goTo(1 + step)
+			b.do(chromedp.Focus("#guess"))
+			b.press(guess)
+			b.screenshot("question")
+			b.press(kb.Enter)
+			b.shows("#position", fmt.Sprint("Step ", 3+step, " of"))
+		}
+		b.press(kb.End)
+		b.shows("#question", "Who will lead orders-0? 2. ✓ You were right. Cause: broker 1 silent for 9s. Rule: first healthy")
+		b.shows("#question", "leader epoch of orders-0 be? 1. ✕ You said 7.")
+		b.wantCount("#question .right, #question .alarm", 2)
+		b.screenshot("answer")
+	})
+
+	t.Run("what is shown is true of its moment", func(t *testing.T) {
+		b := recorded(t, writeFile(t, "moments.txt", strings.Join([]string{
+			"create orders on=1,2,3", "produce orders-0 order-1001 order-1002 a-long-name-1003", "kill 1", "settle", "restart 1",
+			"wait 100s", "stall 3", "stall 3",
+		}, "\n")))
+		const why = `[data-why="orders-0"]`
+		b.goTo(3)
+		b.shows(why, "Passed over: broker 1 is fenced")
+		b.press(kb.End)
+		b.shows(why, "Passed over: broker 1 was then fenced")
+		b.shows(".records", "order-10010order-10020a-lo…me-10030")
+		b.wantOnScreen(".record span", false)
+		b.wantCount(`#brokers [data-broker="3"] .fault`, 1)
+		if overflowing := b.evaluate(`[...document.querySelectorAll("#timeline time")].filter((time) => time.scrollWidth > time.clientWidth).map((time) => time.textContent).join()`); overflowing != "" {
+			t.Errorf("these times run into their titles: %s", overflowing)
+		}
+		b.screenshot("moments")
+
+		b.do(chromedp.Focus("#timeline [aria-current] button"))
+		b.press(kb.ArrowLeft)
+		b.shows("#position", "Step 7 of")
+		b.wantCount("#timeline [aria-current] button:focus", 1)
+	})
+
 	t.Run("a thousand partitions", func(t *testing.T) {
-		b := recorded(t, writeFile(t, "many.txt", "cluster brokers=6\ncreate orders partitions=1000\nkill 1\nsettle\n"))
+		b := recorded(t, writeFile(t, "many.txt", "cluster brokers=6\ncreate orders partitions=1000\nproduce orders-996 last\nkill 1\nsettle\n"))
 		b.press(kb.End)
 		b.shows("#range", "1–20 of 1000")
+		b.shows(`[data-why="orders-1"]`, "when the partition was created")
+		b.screenshot("thousand")
 		b.do(chromedp.Click("#troubled"))
 		b.shows("#range", "of 499")
 		b.do(chromedp.Click("#next-page"))
@@ -84,6 +116,9 @@ func TestThePage(t *testing.T) {
 		b.press(kb.Backspace + "orders-996") // chromedp types a key's character even when the page has claimed the key
 		b.shows(`[data-why="orders-996"]`, "Why broker 2?")
 		b.wantCount("[data-partition]", 1)
+		b.shows(".records", "last")
+		b.press(kb.PageUp) // The remote works while the search box has the focus.
+		b.shows("#position", "Step 4 of 5")
 	})
 
 	t.Run("users' text", func(t *testing.T) {
@@ -99,31 +134,15 @@ func TestThePage(t *testing.T) {
 	})
 }
 
-// startDev runs gokraft dev. That needs consecutive ports, which the system cannot be asked for, so it tries
-// random ones below the system's own range.
-func startDev(t *testing.T, gokraft string) (url, broker string) {
-	home, err := os.MkdirTemp("", "home") // t.TempDir is too long for a socket's name
-	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(home) })
-	var complaints strings.Builder
-	for range 10 {
-		port := fmt.Sprint(20_000 + rand.IntN(10_000))
-		cmd := exec.CommandContext(bounded(t), gokraft, "dev", "--ui", "--racks", "east,west", "--port", port)
-		cmd.Env = append(os.Environ(), "HOME="+home, "XDG_CACHE_HOME="+home)
-		cmd.Stderr = &complaints
-		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-		out, err := cmd.StdoutPipe()
-		must(t, err)
-		must(t, cmd.Start())
-		for lines := bufio.NewScanner(out); lines.Scan(); {
-			if url, found := strings.CutPrefix(lines.Text(), "The page:"); found {
-				go func() { _, _ = io.Copy(io.Discard, out) }()
-				t.Cleanup(func() { _ = cmd.Wait() }) // it has been interrupted
-				return strings.TrimSpace(url), "127.0.0.1:" + port
-			}
-		}
-		_ = cmd.Wait() // it has said why
-	}
-	t.Fatal(&complaints)
-	return "", ""
+func (b browser) stepCount() int {
+	b.t.Helper()
+	count, err := strconv.Atoi(b.evaluate("String(source.steps.length)"))
+	must(b.t, err)
+	return count
+}
+
+// goTo counts the steps from 0.
+func (b browser) goTo(step int) {
+	b.t.Helper()
+	b.evaluate(fmt.Sprintf(`(go(%d), refresh().then(() => ""))`, step))
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/gokraft/gokraft/controller/controllertest"
+	"github.com/gokraft/gokraft/metadata"
 )
 
 // Operator carries out commands on a cluster.
@@ -15,14 +16,23 @@ type Operator struct {
 	// turn is held during a command. The cluster keeps all errors in one place, so that is how a command knows its own.
 	turn   sync.Mutex
 	broken error
+	// nodeFaults has the last fault of each verb on each node, which may have been undone since.
+	nodeFaults map[nodeFault]*controllertest.Fault
 
 	mu       sync.Mutex
 	faultIDs map[*controllertest.Fault]FaultID
 	lastID   FaultID
 }
 
+type nodeFault struct {
+	verb string
+	node metadata.NodeID
+}
+
 // NewOperator takes a cluster that was started without a test.
-func NewOperator(cluster *controllertest.Cluster) *Operator { return &Operator{cluster: cluster} }
+func NewOperator(cluster *controllertest.Cluster) *Operator {
+	return &Operator{cluster: cluster, nodeFaults: map[nodeFault]*controllertest.Fault{}}
+}
 
 // Execute carries out a command, after any that is under way. It does not wait for the cluster to react.
 func (o *Operator) Execute(command Command) (Result, error) {

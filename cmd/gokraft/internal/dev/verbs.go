@@ -2,6 +2,7 @@ package dev
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -78,6 +79,25 @@ func (o *Operator) onNode(command Command) (fault *controllertest.Fault, err err
 			}
 		}
 	}
+	// A broker's clean stop needs the quorum. Without one it would wait for some seconds, and then end as a crash.
+	cleanIfPossible := func(b *controllertest.Broker, do func()) func() {
+		return func() {
+			if b.Running() && !slices.ContainsFunc(o.cluster.Controllers(), isActive) {
+				b.Kill()
+			}
+			do()
+		}
+	}
+	// Doing one of these twice would leave two faults to undo.
+	once := func(inject func() *controllertest.Fault) func() {
+		return func() {
+			key := nodeFault{command.Verb, command.Node}
+			if !slices.Contains(o.cluster.Faults(), o.nodeFaults[key]) {
+				o.nodeFaults[key] = inject()
+			}
+			fault = o.nodeFaults[key]
+		}
+	}
 	var verbs map[string]func()
 	kind := "broker"
 	b, k, err := o.find(command.Node)
@@ -86,20 +106,22 @@ func (o *Operator) onNode(command Command) (fault *controllertest.Fault, err err
 		return nil, err
 	case b != nil:
 		verbs = map[string]func(){
-			"kill": b.Kill, "stop": b.Stop, "restart": b.Restart, "power-cut": b.CutPower, "wipe": b.Wipe, "heal": heal,
+			"kill": b.Kill, "power-cut": b.CutPower, "wipe": b.Wipe, "heal": heal,
+			"stop":     cleanIfPossible(b, b.Stop),
+			"restart":  cleanIfPossible(b, b.Restart),
 			"fail-dir": func() { b.FailDir(int(command.Dir)) },
 			"expire":   throughQuorum(b.Expire),
 			"remove":   throughQuorum(b.Remove),
-			"stall":    func() { fault = b.Stall() },
-			"pause":    func() { fault = b.Pause() },
-			"isolate":  func() { fault = b.CutFromQuorum() },
+			"stall":    once(b.Stall),
+			"pause":    once(b.Pause),
+			"isolate":  once(b.CutFromQuorum),
 		}
 	default:
 		kind = "controller"
 		verbs = map[string]func(){
 			"kill": k.Kill, "stop": k.Stop, "restart": k.Restart, "heal": heal,
 			"hand-over": throughQuorum(k.MakeActive),
-			"isolate":   func() { fault = k.Isolate() },
+			"isolate":   once(k.Isolate),
 		}
 	}
 	do := verbs[command.Verb]
@@ -108,6 +130,11 @@ func (o *Operator) onNode(command Command) (fault *controllertest.Fault, err err
 	}
 	do()
 	return fault, nil
+}
+
+func isActive(k *controllertest.Controller) bool {
+	node := k.Node()
+	return node != nil && node.Active()
 }
 
 // find returns either a broker or a controller.

@@ -64,19 +64,26 @@ func parseWhy(a *arguments) action {
 		} else {
 			s.sayf("broker %d leads %s, in leader epoch %d", p.Leader, p.Name(), p.LeaderEpoch)
 		}
-		why := scene.LastElections(s.Cluster).Why(s.Image(), p)
-		if why.Cause != "" {
-			s.sayf("cause: %s", why.Cause)
-		}
-		s.sayf("rule: %s", why.Rule)
-		for _, other := range why.Others {
-			s.sayf("passed over: %s", other)
-		}
-		if why.Risk != "" {
-			s.sayf("DATA AT RISK: %s", why.Risk)
+		for _, reason := range s.reasonsForLeader(p) {
+			s.sayf("%s", reason)
 		}
 		return nil
 	})
+}
+
+func (s *stage) reasonsForLeader(p metadata.Partition) (reasons []string) {
+	why := s.observer.LastElections().Why(s.Image(), p)
+	if why.Cause != "" {
+		reasons = append(reasons, "cause: "+why.Cause)
+	}
+	reasons = append(reasons, "rule: "+why.Rule)
+	for _, other := range why.Others {
+		reasons = append(reasons, "passed over: "+other)
+	}
+	if why.Risk != "" {
+		reasons = append(reasons, "DATA AT RISK: "+why.Risk)
+	}
+	return reasons
 }
 
 func parseLost(a *arguments) action {

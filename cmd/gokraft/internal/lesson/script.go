@@ -36,6 +36,7 @@ type Command struct {
 	// ReadOnly is set if the command changes nothing.
 	ReadOnly bool
 
+	verb   string
 	action action
 }
 
@@ -63,6 +64,9 @@ func Parse(name string, file []byte) (*Script, error) {
 		if err := s.parseLine(i+1, strings.TrimSpace(line)); err != nil {
 			mistakes = append(mistakes, fmt.Errorf("%s:%d: %w", name, i+1, err))
 		}
+	}
+	if line := s.lastOpenQuestion(); line > 0 {
+		mistakes = append(mistakes, fmt.Errorf("%s:%d: this question is never answered: put an \"answer\" where the student is to learn it", name, line))
 	}
 	const shown = 10
 	switch {
@@ -96,6 +100,19 @@ func (s *Script) parseLine(number int, line string) error {
 		return err
 	}
 	return nil
+}
+
+// lastOpenQuestion returns the line of an "ask" that no "answer" follows, or 0.
+func (s *Script) lastOpenQuestion() (line int) {
+	for _, command := range s.Commands {
+		switch command.verb {
+		case "ask":
+			line = command.Line
+		case "answer":
+			line = 0
+		}
+	}
+	return line
 }
 
 // Title is the first line of narration.

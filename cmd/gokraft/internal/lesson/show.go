@@ -29,11 +29,16 @@ type Show struct {
 
 	player *player
 	typed  *bufio.Reader
+	// atPrompt is set if the commands are typed. Then, as with Pause, so are the answers to questions.
+	atPrompt bool
+	// guesses are those answers, by the number of the question.
+	guesses map[int]string
 }
 
 func (s *Show) open(ctx context.Context) {
 	s.player = newPlayer(ctx)
 	s.typed = bufio.NewReader(s.In)
+	s.guesses = map[int]string{}
 }
 
 // Run returns the output of each command, up to a mistake or the user's quitting.
@@ -45,10 +50,12 @@ func (s *Show) Run(ctx context.Context, name string, script *Script) (outputs []
 	}
 	for i, command := range script.Commands {
 		s.narrate(command.Narration, i > 0)
-		if !s.announce(ctx, command) {
+		if command.verb == "ask" { // The question is pause enough.
+			fmt.Fprintln(s.Out, visible(command.Text))
+		} else if !s.announce(ctx, command) {
 			return outputs, context.Cause(ctx)
 		}
-		printed, err := s.play(command)
+		printed, err := s.play(ctx, command)
 		if err != nil {
 			return outputs, fmt.Errorf("%s:%d: %w", name, command.Line, err)
 		}
@@ -82,13 +89,13 @@ func (s *Show) announce(ctx context.Context, command Command) bool {
 		if line == "" || isFarewell(line) {
 			return line == "" && ctx.Err() == nil
 		}
-		s.complain(s.lookAside(line))
+		s.complain(s.lookAside(ctx, line))
 	}
 	fmt.Fprintln(s.Out, visible(command.Text))
 	return ctx.Err() == nil
 }
 
-func (s *Show) lookAside(line string) error {
+func (s *Show) lookAside(ctx context.Context, line string) error {
 	aside, err := parseCommand(line)
 	switch {
 	case err != nil:
@@ -97,7 +104,7 @@ func (s *Show) lookAside(line string) error {
 	case s.player.stage.Cluster == nil:
 		err = errors.New("there is nothing to look at yet: press Enter")
 	default:
-		_, err = s.play(aside)
+		_, err = s.play(ctx, aside)
 	}
 	return err
 }
@@ -106,6 +113,7 @@ func (s *Show) lookAside(line string) error {
 func (s *Show) Prompt(ctx context.Context) (err error) {
 	s.open(ctx)
 	defer func() { err = errors.Join(err, s.player.close()) }()
+	s.atPrompt = true
 	fmt.Fprintln(s.Out, `# Try "create orders", "kill 1", "settle" and "why orders-0". "help" lists the verbs, and "quit" ends.`)
 	var narration []string
 	for number, more := 1, true; more; number++ {
@@ -127,7 +135,7 @@ func (s *Show) Prompt(ctx context.Context) (err error) {
 		} else if mistake == nil {
 			command.Narration = narration
 			narration = nil
-			_, mistake = s.play(command)
+			_, mistake = s.play(ctx, command)
 		}
 		s.complain(mistake)
 		if mistake != nil && !s.atTerminal() {
@@ -137,12 +145,16 @@ func (s *Show) Prompt(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *Show) play(command Command) (printed []string, _ error) {
+func (s *Show) play(ctx context.Context, command Command) (printed []string, _ error) {
 	step, err := s.player.play(command)
 	for _, line := range step.Lines {
 		printed = append(printed, line.String())
 		fmt.Fprintln(s.Out, marked(line.String()))
 	}
+	if step.Question != nil && (s.Pause || s.atPrompt) {
+		s.takeGuess(ctx, step.Question.Number)
+	}
+	s.judge(step.Answers)
 	if s.Record && err == nil {
 		step.Command = visible(command.Text)
 		step.Narration = prose(command.Narration)
@@ -150,6 +162,28 @@ func (s *Show) play(command Command) (printed []string, _ error) {
 		s.Steps = append(s.Steps, step)
 	}
 	return printed, err
+}
+
+func (s *Show) takeGuess(ctx context.Context, question int) {
+	fmt.Fprint(s.Out, "Your answer: ")
+	guess, more := s.read(ctx)
+	if !s.atTerminal() || !more {
+		fmt.Fprintln(s.Out, visible(guess))
+	}
+	s.guesses[question] = guess
+}
+
+// judge says nothing of a question that the student has passed on.
+func (s *Show) judge(answers []scene.Reveal) {
+	for _, answer := range answers {
+		switch guess := s.guesses[answer.Number]; {
+		case guess == "":
+		case sameAnswer(guess, answer.Value):
+			fmt.Fprintf(s.Out, "Right: %s You said %s.\n", answer.Text, visible(guess))
+		default:
+			fmt.Fprintf(s.Out, "Not so: %s You said %s, and it is %s.\n", answer.Text, visible(guess), answer.Value)
+		}
+	}
 }
 
 func (s *Show) complain(mistake error) {

@@ -29,6 +29,11 @@ type stage struct {
 	// decisions is the whole committed log, which outlives the controllers' snapshots.
 	decisions []controller.Decision
 	lines     []scene.Line
+	// questions are those that are open. asked and answered are what the present command has done with any.
+	questions     []openQuestion
+	questionCount int
+	asked         *scene.Question
+	answered      []scene.Reveal
 	// workers is nil unless they run in place of the simulated brokers.
 	workers *workers
 	// producers has the transactional ones, by name.
@@ -149,7 +154,11 @@ func (s *stage) finish() (step scene.Step) {
 		step.Seconds = time.Since(s.began).Seconds()
 	}
 	step.Lines = s.lines
+	step.Question = s.asked
+	step.Answers = s.answered
 	s.lines = nil
+	s.asked = nil
+	s.answered = nil
 	return step
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/traffic"
 	"github.com/gokraft/gokraft/controller/controllertest"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -45,10 +46,10 @@ func (s *stage) coordinator(name string) (_ *controllertest.Broker, err error) {
 	req := &kmsg.FindCoordinatorRequest{Version: transactionVersion, CoordinatorType: ofTransactions, CoordinatorKey: name}
 	for _, b := range s.Brokers() {
 		var resp kmsg.FindCoordinatorResponse
-		if err = s.exchange(b, req, &resp, adminTimeout); err != nil {
+		if err = s.client().Exchange(b, req, &resp, adminTimeout); err != nil {
 			continue
 		}
-		if err = refusal(b, resp.ErrorCode); err != nil {
+		if err = traffic.Refusal(b, resp.ErrorCode); err != nil {
 			return nil, err
 		}
 		return s.broker(resp.NodeID)
@@ -63,10 +64,10 @@ func (s *stage) askCoordinator(name string, req kmsg.Request, resp kmsg.Response
 		return nil, err
 	}
 	req.SetVersion(transactionVersion)
-	if err := s.exchange(b, req, resp, 2*adminTimeout); err != nil {
+	if err := s.client().Exchange(b, req, resp, 2*adminTimeout); err != nil {
 		return nil, err
 	}
-	return b, refusal(b, code())
+	return b, traffic.Refusal(b, code())
 }
 
 func parseBegin(a *arguments) action {

@@ -59,6 +59,9 @@ func actingVerbs() []verb {
 		{"hand-over", "CONTROLLER", "have the Raft leader pass its role to this one", parseHandOver},
 		{"snapshot", "CONTROLLER...", "take a snapshot, and drop the log before it", parseSnapshot},
 
+		{"ask", "leader|isr|leader-epoch|partition-epoch|lost PARTITION, exists TOPIC or term, then [\"QUESTION\"]", "have the student predict what will hold at the next answer", parseAsk},
+		{"answer", "", "answer the open questions, with the controller's reasons", parseAnswer},
+
 		{"wait", "TIME", "let whole seconds pass", parseWait},
 		{"settle", "", "let time pass until the faults so far have had all their effects", parseSettle},
 	}
@@ -113,6 +116,7 @@ func parseCommand(line string) (Command, error) {
 		return command, err
 	}
 	a := newArguments(words[1:])
+	command.verb = v.name
 	command.action = v.parse(a)
 	command.ReadOnly = slices.ContainsFunc(readOnlyVerbs(), func(look verb) bool { return look.name == v.name })
 	if err := a.finish(); err != nil {

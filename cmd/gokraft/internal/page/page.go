@@ -21,15 +21,13 @@ var web embed.FS
 type Recording struct {
 	Title string       `json:"title"`
 	Steps []scene.Step `json:"steps"`
-	// Hint is a command that would give an empty cluster something to show.
-	Hint string `json:"hint,omitempty"`
 }
 
 // HTML returns the whole page as one file. Its policy lets no other script run, and nothing load from elsewhere.
 func (r Recording) HTML() ([]byte, error) {
 	recording, err := json.Marshal(r) // it escapes '<', so no text can end the element that holds it
 	style := join("page.css")
-	script := join("dom.js", "sources.js", "nodes.js", "controllers.js", "partitions.js", "timeline.js", "main.js")
+	script := join("dom.js", "sources.js", "nodes.js", "controllers.js", "partitions.js", "traffic.js", "questions.js", "timeline.js", "main.js")
 	policy := fmt.Sprintf("default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; style-src %s; script-src %s", digest(style), digest(script))
 	// With html/template the linker would keep every method of every type, and each controller would carry them.
 	return []byte(strings.NewReplacer(

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,14 +14,14 @@ import (
 type Live struct {
 	// Port is the one on 127.0.0.1 where it is served.
 	Port     int
-	Hint     string
 	Recorder *Recorder
+	Class    *Class
 	Execute  func(dev.Command) error
 }
 
 // Handler serves the page, and what it asks for.
 func (l Live) Handler() (http.Handler, error) {
-	html, err := Recording{Title: "gokraft dev", Hint: l.Hint}.HTML()
+	html, err := Recording{Title: "gokraft dev"}.HTML()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(html) })
 	mux.HandleFunc("GET /steps/{number}", numbered(func(from int) (any, bool) { return l.Recorder.since(from), true }))
@@ -28,7 +29,9 @@ func (l Live) Handler() (http.Handler, error) {
 		found := l.Recorder.sceneOf(step)
 		return found, found != nil
 	}))
-	mux.HandleFunc("POST /orders", l.order)
+	mux.HandleFunc("GET /scenes/now", func(w http.ResponseWriter, _ *http.Request) { sendJSON(w, l.Recorder.present()) })
+	mux.HandleFunc("POST /orders", posted(func(_ context.Context, command dev.Command) error { return l.Execute(command) }))
+	mux.HandleFunc("POST /requests", posted(l.Class.carryOut))
 	return l.guard(mux), err
 }
 
@@ -62,23 +65,29 @@ func numbered(find func(number int) (value any, found bool)) http.HandlerFunc {
 			http.Error(w, fmt.Sprintf("there is no such step: only the last %d are kept", keptSteps), http.StatusNotFound)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(value) // If the write fails, the page asks again.
+		sendJSON(w, value)
 	}
 }
 
-func (l Live) order(w http.ResponseWriter, r *http.Request) {
-	// No form can send this type, even from a browser too old to name its origin.
-	if r.Header.Get("Content-Type") != "application/json" {
-		http.Error(w, "send the order as application/json", http.StatusUnsupportedMediaType)
-		return
-	}
-	var command dev.Command
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&command)
-	if err == nil {
-		err = l.Execute(command)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+func sendJSON[Value any](w http.ResponseWriter, value Value) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // If the write fails, the page asks again.
+}
+
+func posted[Body any](carryOut func(context.Context, Body) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		// No form can send this type, even from a browser too old to name its origin.
+		if r.Header.Get("Content-Type") != "application/json" {
+			http.Error(w, "send it as application/json", http.StatusUnsupportedMediaType)
+			return
+		}
+		var body Body
+		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4<<10)).Decode(&body)
+		if err == nil {
+			err = carryOut(r.Context(), body)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+		}
 	}
 }

@@ -24,6 +24,10 @@ const (
 	Answer Kind = "answer"
 	// Table is a line that is aligned with its neighbours.
 	Table Kind = "table"
+	// Write tells of records that a leader has appended.
+	Write Kind = "write"
+	// Quiz is a question or its answer, which the page draws in a way of its own.
+	Quiz Kind = "quiz"
 	// Risk warns that acknowledged records may be lost.
 	Risk Kind = "risk"
 )
@@ -42,6 +46,7 @@ func (c *Observer) Events() (lines []Line) {
 	if len(events) == 0 {
 		return nil
 	}
+	c.noteTopics()
 	c.nextEvent = events[len(events)-1].Number + 1
 	elections := map[string]controller.Election{}
 	for _, e := range c.Cluster.Elections() {

@@ -23,6 +23,9 @@ type Observer struct {
 
 	lastSeen  map[metadata.NodeID]Controller
 	nextEvent int
+	// topics are those that existed at the offset topicsSeenAt.
+	topics       map[string]incarnation
+	topicsSeenAt metadata.Offset
 }
 
 // Scene returns the cluster as it is now.
@@ -99,7 +102,9 @@ func (c *Observer) Brokers(image *metadata.Image) (all []Broker) {
 func (c *Observer) faults(id metadata.NodeID) (texts []string) {
 	terse := strings.NewReplacer(fmt.Sprintf("broker %d is ", id), "", fmt.Sprintf("controller %d is ", id), "", fmt.Sprintf("broker %d's replication is ", id), "")
 	for _, f := range c.Cluster.FaultsOn(id) {
-		texts = append(texts, terse.Replace(f.String()))
+		if text := terse.Replace(f.String()); !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
 	}
 	return texts
 }

@@ -2,7 +2,9 @@ package scene
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -13,22 +15,37 @@ import (
 )
 
 const (
-	// A scene holds each replica's last shownRecords, unless there are more than fewPartitions.
-	shownRecords  = 6
-	fewPartitions = 50
-	valueRunes    = 40
+	// A scene holds each replica's last shownRecords, for the first mostWithRecords partitions that have any.
+	shownRecords    = 6
+	mostWithRecords = 200
+	valueRunes      = 40
 )
 
 func (c *Observer) partitions(image *metadata.Image) (all []Partition) {
-	count := shownRecords
-	elections := LastElections(c.Cluster)
-	if image.PartitionCount() > fewPartitions {
-		count = 0
-	}
+	elections := c.LastElections()
+	withRecords := 0
 	for p := range image.Partitions() {
-		all = append(all, Partition{p.Name(), p.Leader, p.LeaderEpoch, p.PartitionEpoch, MinISR(image, p), c.Replicas(p, count), elections.Why(image, p)})
+		internal := strings.HasPrefix(p.Topic, "__")
+		count := shownRecords
+		if internal || withRecords == mostWithRecords {
+			count = 0
+		}
+		replicas := c.Replicas(p, count)
+		if slices.ContainsFunc(replicas, func(r Replica) bool { return len(r.Records) > 0 }) {
+			withRecords++
+		}
+		all = append(all, Partition{p.Name(), internal, p.Leader, p.LeaderEpoch, p.PartitionEpoch, MinISR(image, p), replicas, elections.Why(image, p)})
 	}
 	return all
+}
+
+// LeaderCopy returns the leader's replica, if there is a leader.
+func (p Partition) LeaderCopy() (Replica, bool) {
+	at := slices.IndexFunc(p.Replicas, func(r Replica) bool { return r.Broker == p.Leader })
+	if at < 0 {
+		return Replica{}, false
+	}
+	return p.Replicas[at], true
 }
 
 // Replicas returns a partition's copies in replica order, each with up to count of its last records.

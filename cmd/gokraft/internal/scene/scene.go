@@ -15,8 +15,28 @@ type Step struct {
 	Command   string `json:"command,omitempty"`
 	Narration string `json:"narration,omitempty"`
 	Lines     []Line `json:"lines"`
+	// Question is what the step asks, and Answers are to the questions of earlier steps.
+	Question *Question `json:"question,omitempty"`
+	Answers  []Reveal  `json:"answers,omitempty"`
 	// Scene is the cluster after the step.
 	Scene *Scene `json:"scene,omitempty"`
+}
+
+// Question has a student predict something.
+type Question struct {
+	// Number counts a lesson's questions, from 1.
+	Number int    `json:"number"`
+	Text   string `json:"text"`
+	// Form says how to write the answer.
+	Form string `json:"form"`
+}
+
+// Reveal is a question's answer, as the cluster gives it.
+type Reveal struct {
+	Question
+	// Value is a number, some ids with commas between them, "none", "yes" or "no".
+	Value   string   `json:"value"`
+	Reasons []string `json:"reasons"`
 }
 
 // Scene is a cluster at one moment.
@@ -24,6 +44,8 @@ type Scene struct {
 	Controllers []Controller `json:"controllers"`
 	Brokers     []Broker     `json:"brokers"`
 	Partitions  []Partition  `json:"partitions"`
+	// Waits is set only for the present moment of a cluster that runs in real time.
+	Waits []Wait `json:"waits,omitempty"`
 }
 
 // Controller is one voter. One that is down has the term and log that it was last seen with.
@@ -62,7 +84,9 @@ type Broker struct {
 
 // Partition is the controller's state of a partition, with what each broker really holds.
 type Partition struct {
-	Name           string                  `json:"name"`
+	Name string `json:"name"`
+	// Internal is set for a topic of the brokers' own, such as that of the groups' offsets.
+	Internal       bool                    `json:"internal,omitempty"`
 	Leader         metadata.NodeID         `json:"leader"`
 	LeaderEpoch    metadata.LeaderEpoch    `json:"leaderEpoch"`
 	PartitionEpoch metadata.PartitionEpoch `json:"partitionEpoch"`

@@ -30,5 +30,8 @@ function redraw(container, data, draw) {
   if (focused) container.querySelector(`[data-key="${focused}"]`)?.focus({ preventScroll: true });
 }
 
+/** isNarrow matches page.css, and is true on a phone. */
+const isNarrow = () => matchMedia("(max-width: 800px)").matches;
+
 /** A term or epoch is always written out too: its shade only helps the eye. */
 const shade = (number) => `shade-${number % 4}`;

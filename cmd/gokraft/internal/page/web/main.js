@@ -17,17 +17,35 @@ const notify = (text) => { byId("notice").textContent = text; };
 async function draw() {
   const number = current();
   const drawing = ++drawings;
-  const scene = await source.scene(number);
+  const scene = await source.scene(chosen === null ? "now" : number);
   if (drawing !== drawings) return; // a later one has overtaken it
-  const controls = source.live ? { enabled: chosen === null, order } : null;
+  const controls = source.live ? { enabled: chosen === null, send } : null;
+  const step = source.steps[number - source.oldest];
   drawNarration(number);
+  drawQuestion(step, clicks.forward);
+  drawWaits(scene.waits ?? []);
   drawControllers(scene.controllers ?? [], controls);
-  page = drawBoard(scene, controls, { page, hint: recording.hint });
-  drawPrintout(source.steps[number - source.oldest]);
+  page = drawBoard(scene, controls, page);
+  drawPrintout(step);
   drawTimeline(source, number, go);
   document.body.classList.toggle("past", source.live && chosen !== null);
   const position = chosen === null ? "● Live" : `${source.live ? "The past: step" : "Step"} ${number + 1} of ${newest() + 1}`;
   redraw(byId("position"), position, () => position);
+  fitToWindow();
+}
+
+/** Draws a crowded step smaller, since nobody scrolls a projector. Many partitions scroll all the same. */
+function fitToWindow() {
+  const main = document.querySelector("main");
+  const overflows = (box) => box.scrollHeight > box.clientHeight + 1;
+  const crowded = () => [main, ...main.querySelectorAll(".scrolls")].some(overflows);
+  let percent = 100;
+  main.style.zoom = "";
+  if (isNarrow() || byId("cluster").classList.contains("dense")) return;
+  while (percent > 60 && crowded()) {
+    percent -= 4;
+    main.style.zoom = `${percent}%`;
+  }
 }
 
 /** Narration stays up until there is more, since it may speak of several commands. */
@@ -51,9 +69,9 @@ function turnTo(number) {
   refresh();
 }
 
-function order(verb, node) {
+function send(path, body) {
   notify("");
-  source.order(verb, node).catch((error) => notify(error.message));
+  source.send(path, body).catch((error) => notify(error.message));
 }
 
 async function follow() {
@@ -82,17 +100,30 @@ const keys = {
   "/": () => byId("filter").focus(),
 };
 
+/** A text box keeps the keys that move within its text, and never the remote's. */
+function edits({ target, key }) {
+  if (!target.matches("input:not([type=checkbox])") || key.startsWith("Page")) return false;
+  return key === "/" || target.value !== "";
+}
+
 for (const [id, act] of Object.entries(clicks)) byId(id).addEventListener("click", act);
 byId("finder").addEventListener("input", () => turnTo(0));
-window.addEventListener("resize", revealCurrentStep);
+byId("new-topic").addEventListener("submit", (event) => {
+  event.preventDefault();
+  send("requests", { verb: "create", topic: byId("topic").value.trim() });
+  go(Infinity);
+});
+window.addEventListener("resize", () => refresh().then(revealCurrentStep));
 document.addEventListener("keydown", (event) => {
-  if (!Object.hasOwn(keys, event.key) || event.target === byId("filter") || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (!Object.hasOwn(keys, event.key) || edits(event) || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   keys[event.key]();
 });
 
 if (source.live) {
   byId("last").textContent = "Now";
+  byId("new-topic").hidden = false;
+  byId("new-record").hidden = false;
   follow();
 } else {
   refresh();

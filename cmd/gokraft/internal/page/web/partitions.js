@@ -4,25 +4,29 @@
 const partitionsPerPage = 20;
 const fewPartitions = 4;
 
-function drawBoard(scene, controls, { page, hint }) {
+function drawBoard(scene, controls, page) {
   const racks = [...new Set((scene.brokers ?? []).map((broker) => broker.rack))];
   const brokers = racks.flatMap((rack) => scene.brokers.filter((broker) => broker.rack === rack));
   byId("board").style.setProperty("--brokers", brokers.length);
   redraw(byId("brokers"), [brokers, controls], () => [rackRow(racks, brokers), brokerRow(brokers, controls)]);
 
-  const all = scene.partitions ?? [];
-  const dense = all.length > fewPartitions;
+  const existing = scene.partitions ?? [];
+  const all = existing.filter((partition) => !partition.internal || byId("internal").checked);
+  const many = all.length > fewPartitions;
+  byId("internal-label").hidden = !existing.some((partition) => partition.internal);
+  byId("search").hidden = !many;
+  const found = many ? all.filter(isWanted) : all;
+  const dense = found.length > fewPartitions;
   byId("cluster").classList.toggle("dense", dense);
-  const found = dense ? all.filter(isWanted) : all;
   page = Math.max(Math.min(page, Math.ceil(found.length / partitionsPerPage) - 1), 0);
   const from = page * partitionsPerPage;
   const shown = found.slice(from, from + partitionsPerPage);
   byId("range").textContent = `${Math.min(from + 1, found.length)}–${from + shown.length} of ${found.length}`;
 
-  const nothing = all.length > 0 ? "No partition matches." : ["No topics yet.", hint && [" In a terminal, try: ", element("code", {}, hint)]];
-  redraw(byId("partitions"), [shown, brokers, all.length], () => shown.length > 0
-    ? shown.map((partition) => (dense ? denseRows : partitionRows)(partition, brokers))
-    : element("tr", {}, element("td.nothing", { colspan: brokers.length + 1 }, nothing)));
+  const nothing = all.length > 0 ? "No partition matches." : `No topics yet.${controls ? " Press “Create topic”." : ""}`;
+  redraw(byId("partitions"), [shown, brokers, controls, dense, nothing], () => shown.length > 0
+    ? shown.map((partition) => partitionRows(partition, brokers, controls, dense ? replicaInBrief : replicaInFull))
+    : element("tr", {}, element("td.nothing", { colspan: brokers.length }, nothing)));
   return page;
 }
 
@@ -32,12 +36,12 @@ function isWanted(partition) {
 }
 
 function rackRow(racks, brokers) {
-  return racks.some(Boolean) && element("tr", {}, element("td.corner", {}), racks.map((rack) =>
+  return racks.some(Boolean) && element("tr", {}, racks.map((rack) =>
     element("th.rack", { scope: "colgroup", colspan: brokers.filter((broker) => broker.rack === rack).length }, `rack ${rack}`)));
 }
 
 function brokerRow(brokers, controls) {
-  return element("tr", {}, element("td.corner", {}), brokers.map((broker) =>
+  return element("tr", {}, brokers.map((broker) =>
     element(`th.broker.${broker.running ? "" : "dead"}`, { scope: "col", "data-broker": broker.id },
       element("div", {}, `Broker ${broker.id} `, element("small", {}, `broker epoch ${broker.epoch}`)),
       element("div.states", {},
@@ -47,23 +51,12 @@ function brokerRow(brokers, controls) {
       orderButtons(controls, broker, ["kill", "restart", "stall", "isolate"]))));
 }
 
-function partitionRows(partition, brokers) {
+function partitionRows(partition, brokers, controls, drawReplica) {
   return [
-    element("tr", { "data-partition": partition.name },
-      element("th.partition", { scope: "row", rowspan: 2 },
-        element("div", {}, partition.name), facts(partition)),
-      brokers.map((broker) => replicaCell(partition, broker, replicaInFull))),
+    element("tr", {}, element("th.partition", { colspan: brokers.length },
+      element("div", {}, element("span", {}, partition.name), facts(partition), trafficButtons(controls, partition)))),
+    element("tr", { "data-partition": partition.name }, brokers.map((broker) => replicaCell(partition, broker, drawReplica))),
     element("tr", {}, element("td.why", { colspan: brokers.length, "data-why": partition.name }, reason(partition))),
-  ];
-}
-
-function denseRows(partition, brokers) {
-  return [
-    element("tr", { "data-partition": partition.name },
-      element("th.partition", { scope: "row", rowspan: 2 }, partition.name),
-      brokers.map((broker) => replicaCell(partition, broker, replicaInBrief))),
-    element("tr", {}, element("td.why", { colspan: brokers.length, "data-why": partition.name },
-      facts(partition), (partition.why.cause || partition.leader < 0) && element("div", {}, reason(partition)))),
   ];
 }
 
@@ -107,8 +100,14 @@ function recordStrip({ records, highWatermark, end }) {
     mark(record.offset),
     element(`span.record.${shade(record.leaderEpoch)}.${record.offset < highWatermark ? "" : "pending"}`,
       { title: `Offset ${record.offset}, leader epoch ${record.leaderEpoch}: ${record.value}` },
-      element("span", {}, record.value), element("sub", {}, record.leaderEpoch)),
+      element("span", {}, shortened(record.value)), element("sub", {}, record.leaderEpoch)),
   ]), mark(end));
+}
+
+/** Values tend to differ at their ends, as order-1001 and order-1002 do, so a long one loses its middle. */
+function shortened(value) {
+  const letters = [...value];
+  return letters.length <= 12 ? value : `${letters.slice(0, 4).join("")}…${letters.slice(-7).join("")}`;
 }
 
 function reason({ leader, why }) {

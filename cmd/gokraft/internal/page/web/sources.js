@@ -1,5 +1,5 @@
 
-// Where steps come from. A source has steps, numbered from oldest, and scene(number).
+// Where steps come from. A source has steps, numbered from oldest, and scene(number). Live, the number may be "now".
 
 function recordedSource(steps) {
   return { live: false, oldest: 0, steps, scene: async (number) => steps[number].scene };
@@ -16,13 +16,13 @@ function liveSource() {
     oldest: 0,
     steps: [],
     scene: async (number) => (await ask(`scenes/${number}`)).json(),
-    order: (verb, node) =>
-      ask("orders", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ verb, node }) }),
+    send: (path, body) => ask(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) }),
     async catchUp() {
-      const next = this.oldest + this.steps.length;
-      const news = await (await ask(`steps/${next}`)).json();
-      if (news.from < next) location.reload(); // it is another cluster now
-      this.steps = this.steps.slice(Math.max(news.oldest - this.oldest, 0)).concat(news.steps ?? []);
+      // The last step is fetched again, since one that tells of writes grows.
+      const last = Math.max(this.oldest + this.steps.length - 1, 0);
+      const news = await (await ask(`steps/${last}`)).json();
+      if (!news.steps?.length) return location.reload(); // it is another cluster now
+      this.steps = this.steps.slice(Math.max(news.oldest - this.oldest, 0), -1).concat(news.steps);
       this.oldest = news.oldest;
     },
   };

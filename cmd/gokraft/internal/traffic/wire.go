@@ -1,4 +1,4 @@
-package lesson
+package traffic
 
 import (
 	"context"
@@ -17,19 +17,18 @@ import (
 	"github.com/gokraft/gokraft/controller/controllertest"
 )
 
-// A real client would retry, and so hide the very errors that a lesson is about. This one sends a request once.
-
 // The last versions whose response header is only a correlation id.
 const (
 	produceVersion = 8
 	fetchVersion   = 11
 )
 
-func (s *stage) exchange(b *controllertest.Broker, request kmsg.Request, response kmsg.Response, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+// Exchange sends a request, in a version whose response header is only a correlation id.
+func (c Client) Exchange(b *controllertest.Broker, request kmsg.Request, response kmsg.Response, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(c.Cluster.Context(), patience)
 	defer cancel()
 	response.SetVersion(request.GetVersion())
-	body, err := s.roundTrip(ctx, b.Addr(), kmsg.NewRequestFormatter(kmsg.FormatterClientID("lesson")).AppendRequest(nil, request, 0))
+	body, err := c.roundTrip(ctx, b.Addr(), kmsg.NewRequestFormatter(kmsg.FormatterClientID("lesson")).AppendRequest(nil, request, 0))
 	switch {
 	case err == nil:
 		return response.ReadFrom(body)
@@ -41,8 +40,8 @@ func (s *stage) exchange(b *controllertest.Broker, request kmsg.Request, respons
 	return fmt.Errorf("broker %d closes the connection without an answer", b.ID())
 }
 
-func (s *stage) roundTrip(ctx context.Context, addr string, frame []byte) ([]byte, error) {
-	conn, err := s.Dial(ctx, "tcp", addr)
+func (c Client) roundTrip(ctx context.Context, addr string, frame []byte) ([]byte, error) {
+	conn, err := c.Cluster.Dial(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}
