@@ -22,7 +22,6 @@ func playCommand() *cobra.Command {
 	var options playOptions
 	cmd := &cobra.Command{
 		Use: "play [LESSON|FILE]", Short: "Run a lesson on a whole cluster in virtual time, or type commands at a prompt",
-		Example: "  gokraft play --list\n  gokraft play broker-dies --step\n  gokraft play mine.txt --update --html mine.html",
 	}
 	cmd.Flags().BoolVar(&options.list, "list", false, "list the built-in lessons")
 	cmd.Flags().BoolVar(&options.step, "step", false, "pause before each command")

@@ -52,6 +52,7 @@ func executeCommand() *cobra.Command {
 	var rollback string
 	cmd := &cobra.Command{Use: "execute FILE", Short: "Start the moves of a plan; - is standard input", Args: takes(1, 1)}
 	cmd.Flags().Var(parsedFlag(&rollback, "", parseName), "rollback", "first save a plan that undoes this one, in a new file at this `path`")
+	wait := cmd.Flags().Bool("wait", false, "return only when the moves are done, however long that takes")
 	return onPlan(cmd, func(ctx context.Context, s session, image *metadata.Image, moves []controller.Reassignment) error {
 		for _, move := range moves {
 			if err := checkMove(image, move); err != nil {
@@ -65,8 +66,12 @@ func executeCommand() *cobra.Command {
 		}
 		// A request lists each topic once if its partitions are next to each other.
 		slices.SortStableFunc(moves, func(a, b controller.Reassignment) int { return cmp.Compare(a.Topic, b.Topic) })
-		err := s.Client().Reassign(ctx, moves...)
-		return change{done: "started"}.report(s, partitionsOf(moves), err)
+		doing := "starting the moves of " + output.Count(len(moves), "partition")
+		err := output.Meanwhile(cmd.ErrOrStderr(), doing, func() error { return s.Client().Reassign(ctx, moves...) })
+		if err != nil || !*wait {
+			return change{done: "started"}.report(s, partitionsOf(moves), err)
+		}
+		return change{done: "moved"}.report(s, partitionsOf(moves), awaitMoves(cmd, s, moves))
 	})
 }
 

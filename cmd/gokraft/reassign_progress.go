@@ -3,9 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gokraft/gokraft/cmd/gokraft/internal/admin"
 	"github.com/gokraft/gokraft/cmd/gokraft/internal/output"
 	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/isr"
@@ -56,10 +59,46 @@ func progressCommand() *cobra.Command {
 			}
 		})
 		if err == nil && astray > 0 {
-			err = fmt.Errorf("%s will not end up as the plan says: it was not executed, or was cancelled or replaced", output.Count(astray, "partition"))
+			err = errAstray(astray)
 		}
 		return err
 	})
+}
+
+func errAstray(count int) error {
+	return fmt.Errorf("%s will not end up as the plan says: it was not executed, or was cancelled or replaced", output.Count(count, "partition"))
+}
+
+// awaitMoves gives --timeout to each look at the cluster, since copying replicas may take hours.
+func awaitMoves(cmd *cobra.Command, s session, plan []controller.Reassignment) error {
+	var status output.Status
+	defer status.Clear()
+	wasAstray := false
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), s.timeout)
+		image, err := s.Image(ctx, admin.Scope{Moves: true})
+		cancel()
+		if err != nil {
+			return fmt.Errorf("the moves go on, but the wait has ended: %w; see `gokraft reassign progress`", err)
+		}
+		rows, astray := planProgress(image, plan)
+		moving := len(slices.DeleteFunc(rows, func(r moveProgress) bool { return r.State != stateMoving }))
+		// A broker may hear that a move is done before it has the new replicas, so only a second look counts.
+		if astray > 0 && wasAstray {
+			return errAstray(astray)
+		}
+		wasAstray = astray > 0
+		if moving+astray == 0 {
+			return nil
+		}
+		status.Show(cmd.ErrOrStderr(), func() string {
+			return fmt.Sprintf("%d of %d partitions have moved", len(plan)-moving-astray, len(plan))
+		})
+		select {
+		case <-time.After(pause):
+		case <-cmd.Context().Done():
+		}
+	}
 }
 
 func movesInProgress(image *metadata.Image) []moveProgress {

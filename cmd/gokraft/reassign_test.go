@@ -74,3 +74,25 @@ func TestPlansOfOtherToolsAndEmptyOnesAreExecuted(t *testing.T) {
 		r.run("reassign progress").succeeds("moving")
 	})
 }
+
+func TestExecuteCanWaitUntilTheMovesAreDone(t *testing.T) {
+	eitherWay(t, func(r *rig) {
+		r.run("topics create t --replica-assignment 1").succeeds()
+		executing := func(replicas string, meanwhile func()) result {
+			ended := make(chan result)
+			go func() {
+				ended <- r.runReading(`{"partitions":[{"topic":"t","partition":0,"replicas":[`+replicas+`]}]}`, "reassign execute - --wait")
+			}()
+			for delta, err := range r.node.Client().Watch(r.Context()) {
+				must(r.T, err)
+				if p, _ := delta.After.Partition("t", 0); p.Reassigning() {
+					break
+				}
+			}
+			meanwhile()
+			return <-ended
+		}
+		executing("1,2", func() { r.setISR("t", 1, 2) }).succeeds("t      0          moved")
+		executing("1,2,3", func() { r.run("reassign cancel --all").succeeds() }).fails(exitFailed, "cancelled or replaced")
+	})
+}

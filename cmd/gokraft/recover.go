@@ -22,14 +22,23 @@ func restoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		backup, err := readBackup(args[1])
+		var backup controller.Backup
+		err = output.Meanwhile(cmd.ErrOrStderr(), "reading the backup", func() (err error) {
+			backup, err = readBackup(args[1])
+			return err
+		})
 		if err != nil {
 			return err
 		}
 		if config.ClusterID == "" {
 			config.ClusterID = backup.ClusterID
 		}
-		recovery, err := controller.Restore(config, backup)
+		var recovery controller.Recovery
+		doing := fmt.Sprintf("writing %d partitions to %s", backup.Image.PartitionCount(), config.Dir)
+		err = output.Meanwhile(cmd.ErrOrStderr(), doing, func() (err error) {
+			recovery, err = controller.Restore(config, backup)
+			return err
+		})
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "%v\n%s\n", recovery, afterRecovery)
 		}

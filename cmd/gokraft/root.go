@@ -20,32 +20,18 @@ const (
 
 // rootCommand lists the commands. Each has a file of its own, and does its work in RunE.
 func rootCommand() *cobra.Command {
-	return parent("gokraft", "Run and administer a Kafka-style metadata quorum",
-		serveCommand(),
-		devCommand(),
-		playCommand(),
-		topicsCommand(),
-		brokersCommand(),
-		configsCommand(),
-		valuesCommand(),
-		aclsCommand(),
-		usersCommand(),
-		quotasCommand(),
-		featuresCommand(),
-		electCommand(),
-		reassignCommand(),
-		quorumCommand(),
-		groupsCommand(),
-		orPath(orConfigFile(checkCommand())),
-		logCommand(),
-		backupCommand(),
-		restoreCommand(),
-		recoverCommand(),
-		importCommand(),
-		exportCommand(),
-		zkCommand(),
-		versionCommand(),
-	)
+	root := parent("gokraft", "Run and administer a Kafka-style metadata quorum", versionCommand())
+	addGroup(root, "Try things out, test and teach:", devCommand(), playCommand())
+	addGroup(root, "Run the controllers:", serveCommand(), quorumCommand(), featuresCommand())
+	addGroup(root, "Topics and data:", topicsCommand(), configsCommand(), groupsCommand(), valuesCommand())
+	addGroup(root, "Brokers and replicas:", brokersCommand(), reassignCommand(), electCommand())
+	addGroup(root, "Security:", aclsCommand(), usersCommand(), quotasCommand())
+	addGroup(root, "Find out what is wrong:", orPath(orConfigFile(checkCommand())), logCommand(), zkCommand())
+	addGroup(root, "Back up and recover:", backupCommand(), restoreCommand(), recoverCommand())
+	addGroup(root, "Move from Kafka's controllers, and back:", importCommand(), exportCommand())
+	addExamples(root)
+	root.Example = "  gokraft dev\n  gokraft topics create orders --bootstrap localhost:9092\n  gokraft play broker-dies"
+	return root
 }
 
 // run is the whole program, and returns its exit status.

@@ -21,6 +21,8 @@ type session struct {
 	args   []string
 	stdout io.Writer
 	asJSON bool
+	// timeout is --timeout, which has begun to run.
+	timeout time.Duration
 }
 
 // connected gives a command the flags that reach a cluster, and has it run do with a connection.
@@ -47,7 +49,7 @@ func connected(cmd *cobra.Command, do func(context.Context, session) error) *cob
 			return err
 		}
 		defer cluster.Close()
-		return do(ctx, session{cluster, args, cmd.OutOrStdout(), *asJSON})
+		return do(ctx, session{cluster, args, cmd.OutOrStdout(), *asJSON, connector.Timeout})
 	}
 	return cmd
 }

@@ -55,3 +55,19 @@ func isTerminal(w io.Writer) bool {
 	info, err := file.Stat()
 	return err == nil && info.Mode()&fs.ModeCharDevice != 0
 }
+
+// Meanwhile keeps a status line up, with the time so far, while work that cannot say how far it is runs.
+func Meanwhile(w io.Writer, doing string, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	var status Status
+	defer status.Clear()
+	for began, tick := time.Now(), time.Tick(statusInterval); ; {
+		status.Show(w, func() string { return fmt.Sprintf("%v: %s", time.Since(began).Round(time.Second), doing) })
+		select {
+		case err := <-done:
+			return err
+		case <-tick:
+		}
+	}
+}

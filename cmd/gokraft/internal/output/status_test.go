@@ -1,6 +1,7 @@
 package output
 
 import (
+	"errors"
 	"io/fs"
 	"strings"
 	"testing"
@@ -41,4 +42,17 @@ func TestAStatusLineIsOnlyForLongWorkOnATerminal(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWorkThatCannotSayHowFarItIsShowsItsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out := &device{mode: fs.ModeCharDevice}
+		err := Meanwhile(out, "restoring", func() error {
+			time.Sleep(2050 * time.Millisecond)
+			return fs.ErrExist
+		})
+		if shown := out.String(); !errors.Is(err, fs.ErrExist) || !strings.Contains(shown, "\r2s: restoring") || !strings.HasSuffix(shown, " \r") {
+			t.Errorf("got %v and %q", err, shown)
+		}
+	})
 }
