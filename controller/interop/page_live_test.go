@@ -56,7 +56,7 @@ func TestTheLivePage(t *testing.T) {
 	b.shows("#waits", "Broker 1 sends no heartbeats. It is fenced when its session of 5s ends.")
 	b.screenshot("live-session")
 	b.shows(fmt.Sprintf(replicaOfOrders, 2), "leader")
-	b.shows(whyOfOrders, "Why broker 2? Broker 1 silent for 5s. Rule: first healthy replica in the ISR")
+	b.shows(whyOfOrders, "Why broker 2? The cause was “broker 1 silent for 5s”. Rule: first healthy replica in the ISR")
 	b.shows("#timeline", "orders-0 elects 2")
 	b.press(kb.ArrowLeft)
 	b.shows("#position", "The past")
@@ -100,8 +100,10 @@ func TestTheLivePage(t *testing.T) {
 	b.screenshot("live-phone")
 	b.resize(1280, 720)
 
-	b.activate("kill 1001")
-	b.activate("kill 1002")
+	for _, id := range []string{"1002", "1003"} {
+		b.activate("kill " + id)
+		b.shows(`[data-controller="`+id+`"]`, "down")
+	}
 	b.shows("#waits", "No controller leads")
 	b.activate("restart 3")
 	b.shows("#timeline", "broker 3 is restarted")

@@ -114,8 +114,7 @@ function reason({ leader, why }) {
   const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}. `;
   return [
     element(`b.${leader < 0 ? "alarm" : ""}`, {}, leader < 0 ? "Offline. Why? " : `Why broker ${leader}? `),
-    sentence(why.cause),
-    why.cause ? `Rule: ${why.rule}. ` : sentence(why.rule),
+    why.cause ? `The cause was “${why.cause}”. Rule: ${why.rule}. ` : sentence(why.rule),
     why.others && element("span.quiet", {}, `Passed over: ${why.others.join("; ")}. `),
     why.risk && element("b.alarm", {}, `⚠ Data at risk: ${why.risk}.`),
   ];
