@@ -82,8 +82,8 @@ saying 'the pipeline, which deadlocks, is on'
 fails ./raftlog TestAFollowerThatFailsAppendsUnderLoadKeepsUp
 
 mutant no-futures
-edit raftlog/leadership.go 's.raft.ApplyLog(raft.Log{Data: data, Extensions: stamp.bytes()}, 0)' \
-  '_ = s.raft.ApplyLog(raft.Log{Data: data, Extensions: stamp.bytes()}, 0).Error()'
+edit raftlog/leadership.go 's.raft.ApplyLog(raft.Log{Data: r.data, Extensions: stamp.bytes()}, 0)' \
+  '_ = s.raft.ApplyLog(raft.Log{Data: r.data, Extensions: stamp.bytes()}, 0).Error()'
 saying 'deadlock'
 fails ./raftlog TestNoCallOutlivesAShutdown
 
@@ -225,7 +225,7 @@ saying 'a successor'
 fails ./raftlog TestALeaderWhoseProcessHasEndedIsReplacedAtOnce
 
 mutant retry-appends
-edit raftlog/transport.go 'return t.appendUntilAnswered(id, target, req, resp)' 'return t.appendOnce(id, target, req, resp)'
+edit raftlog/transport.go 'err := t.appendUntilAnswered(id, target, req, resp)' 'err := t.appendOnce(id, target, req, resp)'
 saying 'not within 300ms'
 fails ./raftlog TestAFollowerRejoinsAtOnceAfterALongAbsence
 
