@@ -299,6 +299,51 @@ func TestAPatternFindsTopicsAsTheyCome(t *testing.T) {
 	})
 }
 
+func TestAPatternFindsOnlyWhatItsMemberMaySee(t *testing.T) {
+	security := controller.Security{Authorizer: &controller.Authorizer{AllowWithoutACLs: true}}
+	run(t, controllertest.Options{Controllers: 1, Security: security}, func(c rig) {
+		c.CreateTopic(controller.TopicSpec{Name: "orders", Partitions: 1})
+		c.CreateTopic(controller.TopicSpec{Name: "ordeals", Partitions: 2})
+		a := c.heartbeater("a")
+		_, err := kadm.NewClient(a.client).CreateACLs(c.Context(),
+			kadm.NewACLs().Allow("User:alice").Topics("ordeals").Operations(kadm.OpRead).ResourcePatternType(kadm.ACLPatternLiteral))
+		c.must(err)
+		c.Settle()
+		a.last.SubscribedTopicNames = nil
+		a.last.SubscribedTopicRegex = new("ord.*")
+		a.beat()
+		same(c, "partitions", a.beat(), 1)
+	})
+}
+
+func TestOffsetsAreCommittedInATransactionOnlyForAMemberThatHoldsThem(t *testing.T) {
+	runWide(t, func(c rig) {
+		c.write(c.client(), "a", "b")
+		session, err := kgo.NewGroupTransactSession(
+			kgo.SeedBrokers(c.Addrs()...), kgo.Dialer(c.Dial), kgo.TransactionalID("biller"),
+			kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.ServerSideBalancer())
+		c.must(err)
+		defer session.Close()
+		c.must(session.Begin())
+		c.read(session.Client(), 2)
+		c.must(session.ProduceSync(c.Context(), &kgo.Record{Topic: "orders"}).FirstErr())
+		_, err = session.End(c.Context(), kgo.TryCommit)
+		c.must(err)
+		c.Settle()
+		same(c, "committed", c.Committed("billing")[controller.TopicPartition{Topic: "orders"}], 2)
+		same(c, "type", c.groupType(session.Client()), "consumer")
+
+		id, epoch, err := session.Client().ProducerID(c.Context())
+		c.must(err)
+		member, memberEpoch := session.Client().GroupMetadata()
+		stale := ask[*kmsg.TxnOffsetCommitResponse](c, c.client(), int(c.Coordinator("billing").ID()), &kmsg.TxnOffsetCommitRequest{
+			TransactionalID: "biller", ProducerID: id, ProducerEpoch: epoch, Group: "billing", MemberID: member, Generation: memberEpoch - 1,
+			Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: "orders", Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{}}}},
+		})
+		c.wantError(kerr.ErrorForCode(stale.Topics[0].Partitions[0].ErrorCode), kerr.IllegalGeneration)
+	})
+}
+
 func TestOffsetsAndGroupsAreDeletedOnlyWhenNobodyNeedsThem(t *testing.T) {
 	for name, options := range map[string][]kgo.Opt{"classic": nil, "consumer": {kgo.ServerSideBalancer()}} {
 		t.Run(name, func(t *testing.T) {

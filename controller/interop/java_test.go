@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -43,9 +44,26 @@ func TestJavaConsumerWithTheConsumerProtocol(t *testing.T) {
 				if g := described[0]; g.Type != groups.Consumer || g.State != "Stable" || len(g.Members) != 1 {
 					t.Errorf("the group is %+v", g)
 				}
+				tool(t, "kafka-dump-log --offsets-decoder --files", offsetsSegment(t, producer, described[0])).says(
+					`"subscribedTopicNames":\["orders"\]`, `"assignmentEpoch":2`, `"memberEpoch":2,.*"assignmentEpochs":\[2\]`,
+				).lacks("Error")
 			},
 		}
 	})
+}
+
+// offsetsSegment writes the partition that holds the group billing to a file, as Kafka would store it.
+func offsetsSegment(t *testing.T, client *kgo.Client, billing groups.Group) (path string) {
+	topics, err := kadm.NewClient(client).ListTopicsWithInternal(bounded(t), "__consumer_offsets")
+	must(t, err)
+	asked := kmsg.NewFetchRequestTopicPartition()
+	asked.Partition = 1
+	asked.PartitionMaxBytes = 1 << 20
+	req := kmsg.NewPtrFetchRequest()
+	req.Topics = []kmsg.FetchRequestTopic{{TopicID: topics["__consumer_offsets"].ID, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	resp, err := req.RequestWith(bounded(t), client.Broker(int(billing.Coordinator.Value)))
+	must(t, err)
+	return writeFile(t, "00000000000000000000.log", string(resp.Topics[0].Partitions[0].RecordBatches))
 }
 
 // wordCount feeds a Kafka Streams application, and checks what it commits.

@@ -125,13 +125,15 @@ func (c *stock) addBrokers(t *testing.T, settings map[metadata.NodeID]kafka.Sett
 			"listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config": "org.apache.kafka.common.security.scram.ScramLoginModule required;",
 			"initial.broker.registration.timeout.ms":                      fmt.Sprint(waitLimit.Milliseconds()),
 			// These only keep it small and quick.
-			"offsets.topic.num.partitions":         "1",
-			"transaction.state.log.num.partitions": "1",
-			"group.initial.rebalance.delay.ms":     "0",
-			"log.cleaner.dedupe.buffer.size":       "2097152",
-			"controller.socket.timeout.ms":         "5000",
-			"num.io.threads":                       "2",
-			"num.network.threads":                  "1",
+			"offsets.topic.num.partitions":                 "1",
+			"transaction.state.log.num.partitions":         "1",
+			"group.initial.rebalance.delay.ms":             "0",
+			"group.streams.initial.rebalance.delay.ms":     "0",
+			"share.coordinator.state.topic.num.partitions": "1",
+			"log.cleaner.dedupe.buffer.size":               "2097152",
+			"controller.socket.timeout.ms":                 "5000",
+			"num.io.threads":                               "2",
+			"num.network.threads":                          "1",
 		}, own)}
 		c.brokers[id] = b
 		ctx := bounded(t)

@@ -20,6 +20,7 @@ func TestStockBrokers(t *testing.T) {
 	run("values and labels", c.valuesAndLabels)
 	run("users and ACLs", c.usersAndACLs)
 	run("transactions and groups", c.transactionsAndGroups)
+	run("groups of every type", c.groupsOfEveryType)
 
 	numbers := startLoad(t, c)
 	underLoad := func(name string, fault func(*testing.T, *load)) {

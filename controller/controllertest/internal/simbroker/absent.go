@@ -36,6 +36,21 @@ func (b *Broker) checkFeatures(req *kmsg.UpdateFeaturesRequest) error {
 	return nil
 }
 
+// noteAbsences tells of a request that is served, but is about something absent. Its handler refuses it.
+func (b *Broker) noteAbsences(request kmsg.Request) {
+	switch req := request.(type) {
+	case *kmsg.FindCoordinatorRequest:
+		if req.CoordinatorType == shareCoordinator {
+			b.notef("is asked for a share coordinator, which the simulated brokers lack")
+		}
+	case *kmsg.DescribeConfigsRequest, *kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest:
+		ofGroup := func(item protocol.Item) bool { return item.ResourceType == kmsg.ConfigResourceTypeGroupConfig }
+		if slices.ContainsFunc(protocol.Items(req), ofGroup) {
+			b.notef("is asked about the configs of a group, which the simulated brokers lack")
+		}
+	}
+}
+
 // absenceLog passes on the agent's log, and puts each request that the broker does not serve in the timeline.
 // No handler sees such a request: the listener closes the connection, and logs why.
 type absenceLog struct {

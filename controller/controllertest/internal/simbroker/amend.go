@@ -14,6 +14,7 @@ import (
 // amended wraps the handlers, to add what a broker of Kafka's does and the agent leaves to its service.
 func (b *Broker) amended(next broker.Handler) broker.Handler {
 	return func(ctx context.Context, request broker.Request) (kmsg.Response, error) {
+		b.noteAbsences(request.Body)
 		if err := checkWellFormed(request.Body); err != nil {
 			return protocol.Refuse(request.Body, err), nil
 		}

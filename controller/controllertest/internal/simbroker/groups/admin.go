@@ -33,7 +33,7 @@ func (s *Server) ListGroups(_ context.Context, req *kmsg.ListGroupsRequest) *kms
 func (c *Coordinator) list() (listed []kmsg.ListGroupsResponseGroup) {
 	c.catchUp()
 	for id := range c.offsets {
-		c.existing(id)
+		c.group(id)
 	}
 	for id, g := range c.groups {
 		listed = append(listed,

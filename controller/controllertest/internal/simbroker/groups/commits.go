@@ -78,9 +78,7 @@ func (s *Server) commit(
 				result.ErrorCode = kerr.UnknownTopicOrPartition.Code
 			case err != nil:
 			case len(value.Metadata) > maxOffsetMetadata:
-				if coordinator.consumers[req.Group] == nil {
-					coordinator.group(req.Group) // Kafka has made the group by now
-				}
+				coordinator.group(req.Group) // Kafka has made the group by now
 				result.ErrorCode = kerr.OffsetMetadataTooLarge.Code
 			default:
 				records = append(records, partition.Record{

@@ -49,8 +49,9 @@ type member struct {
 	session         *time.Timer
 }
 
+// group returns a classic group, which it makes if need be. It returns nil if a consumer group has the id.
 func (c *Coordinator) group(id string) *group {
-	if c.groups[id] == nil {
+	if c.groups[id] == nil && c.consumers[id] == nil {
 		c.groups[id] = c.newGroup(id)
 	}
 	return c.groups[id]
@@ -62,7 +63,7 @@ func (c *Coordinator) newGroup(id string) *group {
 
 // existing returns a classic group, or nil. A group that has only committed offsets is one too.
 func (c *Coordinator) existing(id string) *group {
-	if len(c.offsets[id]) > 0 && c.consumers[id] == nil {
+	if len(c.offsets[id]) > 0 {
 		return c.group(id)
 	}
 	return c.groups[id]
