@@ -61,12 +61,16 @@ func TestAConsumerGroupOutlivesItsCoordinator(t *testing.T) {
 		second := c.consumer(kgo.InstanceID("pod-2"), kgo.Rack("east"))
 		before := c.awaitConsumerGroup(2, 2)
 
-		old := c.Coordinator("billing")
-		old.CutPower()
+		refusals := func() int {
+			return c.Sent(kerr.GroupIDNotFound) + c.Sent(kerr.UnknownMemberID) + c.Sent(kerr.FencedMemberEpoch)
+		}
+		refused := refusals()
+		c.Coordinator("billing").CutPower()
 		c.Settle()
 		time.Sleep(time.Minute) // Without heartbeats, the sessions would end.
 		after := c.awaitConsumerGroup(2, 2)
 		same(c, "its epochs", []int32{after.Epoch, after.AssignmentEpoch}, []int32{before.Epoch, before.Epoch})
+		same(c, "members that had to join again", refusals()-refused, 0)
 		same(c, "its members", after.Members, before.Members)
 		same(c, "committed", c.Committed("billing")[controller.TopicPartition{Topic: "orders"}], isr.LogOffset(2))
 

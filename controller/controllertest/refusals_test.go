@@ -221,14 +221,13 @@ func TestWhatIsAbsentIsNotClaimedAndAskingForItShows(t *testing.T) {
 
 		found := ask[*kmsg.FindCoordinatorResponse](c, c.client(), 1, &kmsg.FindCoordinatorRequest{CoordinatorType: 2, CoordinatorKeys: []string{"a"}})
 		c.wantError(kerr.ErrorForCode(found.Coordinators[0].ErrorCode), kerr.InvalidRequest)
-		altered := ask[*kmsg.IncrementalAlterConfigsResponse](c, c.client(), 1, &kmsg.IncrementalAlterConfigsRequest{
+		ask[*kmsg.IncrementalAlterConfigsResponse](c, c.client(), 1, &kmsg.IncrementalAlterConfigsRequest{
 			Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 				ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "billing",
-				Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "consumer.session.timeout.ms", Value: new("50000")}},
+				Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
 			}},
 		})
-		c.wantError(kerr.ErrorForCode(altered.Resources[0].ErrorCode), nil)
-		wantText(c.t, c.Timeline().String(), "asked for a share coordinator", "the configs of a group")
+		wantText(c.t, c.Timeline().String(), "asked for a share coordinator", "lack share groups")
 
 		conn, err := c.Dial(c.Context(), "tcp", c.Broker(1).Addr())
 		c.must(err)

@@ -2,5 +2,5 @@
 // own tools, brokers and controller. It is a module of its own so that nobody who imports gokraft
 // depends on them.
 //
-// The tests need java, mvn, kcat and chromium. One that lacks its program is skipped or, if CI is set, fails.
+// The tests need a JDK, mvn, kcat and chromium. One that lacks its program is skipped or, if CI is set, fails.
 package interop

@@ -107,6 +107,7 @@ func (w *wordCount) awaitCounts() {
 
 func TestKafkaStreamsCountsEachWordExactlyOnce(t *testing.T) {
 	t.Parallel()
+	need(t, "javac")
 	java := jars(t)
 	c := simulated(t)
 	for _, topic := range []string{"lines", "counts"} {

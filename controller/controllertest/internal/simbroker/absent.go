@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -36,18 +37,20 @@ func (b *Broker) checkFeatures(req *kmsg.UpdateFeaturesRequest) error {
 	return nil
 }
 
-// noteAbsences tells of a request that is served, but is about something absent. Its handler refuses it.
+// noteAbsences tells of a request that is served, but is about something absent.
 func (b *Broker) noteAbsences(request kmsg.Request) {
 	switch req := request.(type) {
 	case *kmsg.FindCoordinatorRequest:
 		if req.CoordinatorType == shareCoordinator {
 			b.notef("is asked for a share coordinator, which the simulated brokers lack")
 		}
-	case *kmsg.DescribeConfigsRequest, *kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest:
-		ofGroup := func(item protocol.Item) bool { return item.ResourceType == kmsg.ConfigResourceTypeGroupConfig }
-		if slices.ContainsFunc(protocol.Items(req), ofGroup) {
-			b.notef("is asked about the configs of a group, which the simulated brokers lack")
-		}
+	default:
+		eachConfigSet(req, func(of kmsg.ConfigResourceType, group, name string) {
+			kind, _, _ := strings.Cut(name, ".")
+			if of == kmsg.ConfigResourceTypeGroupConfig && isAbsent(kind+".version") {
+				b.notef("is asked to set %q on group %q, and the simulated brokers lack %s groups", name, group, kind)
+			}
+		})
 	}
 }
 

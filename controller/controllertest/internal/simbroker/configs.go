@@ -74,27 +74,31 @@ func (b *Broker) refuseOtherBrokers(item protocol.Item) error {
 // broker config that it does not know, and leaves it to the forwarding broker to refuse one that cannot change.
 func refuseFixedConfigs(request kmsg.Request) func(protocol.Item) error {
 	refusals := map[protocol.Item]error{}
-	check := func(of kmsg.ConfigResourceType, resource, name string) {
+	eachConfigSet(request, func(of kmsg.ConfigResourceType, resource, name string) {
 		if _, known := configs.Lookup(of, name); !known && of == kmsg.ConfigResourceTypeBroker {
 			refusals[protocol.Item{ResourceType: of, Name: resource}] = protocol.Errorf(kerr.InvalidRequest,
 				"%q cannot change while a broker runs: check its spelling, or see controllertest.Options", name)
 		}
-	}
+	})
+	return func(item protocol.Item) error { return refusals[item] }
+}
+
+// eachConfigSet visits the configs that a request gives a value, if it is one that alters configs.
+func eachConfigSet(request kmsg.Request, visit func(of kmsg.ConfigResourceType, resource, name string)) {
 	switch req := request.(type) {
 	case *kmsg.AlterConfigsRequest:
 		for _, resource := range req.Resources {
 			for _, config := range resource.Configs {
-				check(resource.ResourceType, resource.ResourceName, config.Name)
+				visit(resource.ResourceType, resource.ResourceName, config.Name)
 			}
 		}
 	case *kmsg.IncrementalAlterConfigsRequest:
 		for _, resource := range req.Resources {
 			for _, config := range resource.Configs {
 				if config.Op != kmsg.IncrementalAlterConfigOpDelete {
-					check(resource.ResourceType, resource.ResourceName, config.Name)
+					visit(resource.ResourceType, resource.ResourceName, config.Name)
 				}
 			}
 		}
 	}
-	return func(item protocol.Item) error { return refusals[item] }
 }
