@@ -51,7 +51,15 @@ func TestAnExportHasTheFurthestLogAndRetiresItsSources(t *testing.T) {
 			wantRead(q.T, home, want)
 			wantText(q.T, []string{contents(q.T, home)[filepath.Join(home, "meta.properties")]},
 				"cluster.id=test\n", fmt.Sprintf("node.id=%d\n", voter.ID), fmt.Sprintf("directory.id=%s\n", voter.Directory))
-			_, err := controller.Open(controller.Config{NodeID: voter.ID, ClusterID: "test", Dir: dirsOf(q, voter.ID)[0], Voters: q.Voters, Dial: q.Net.Dialer("c")})
+			listener, err := q.Net.Listen(q.Voters[voter.ID])
+			q.Must(err)
+			node, err := controller.Open(controller.Config{
+				NodeID: voter.ID, ClusterID: "test", Dir: dirsOf(q, voter.ID)[0], Voters: q.Voters, Listener: listener, Dial: q.Net.Dialer("c"),
+			})
+			if err == nil {
+				q.Must(node.Kill())
+			}
+			_ = listener.Close() // Open may have closed it.
 			q.WantError(err, nil, "was retired")
 		}
 		q.Must(os.Rename(q.Dir("out"), q.Dir("first")))
