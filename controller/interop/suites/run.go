@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"os/exec"
@@ -49,7 +50,7 @@ func (s suite) find(ctx context.Context) (tests []string, _ error) {
 			}
 		}
 	}
-	for _, named := range slices.Concat(s.quick, s.withSASL, listed(s.leftOut), listed(s.excused)) {
+	for _, named := range slices.Concat(s.quick, slices.Collect(maps.Keys(s.apart)), listed(s.leftOut), listed(s.excused)) {
 		if !slices.Contains(tests, named) {
 			return nil, fmt.Errorf("%s has no test %s: take it out of suites.go", s.name, named)
 		}
@@ -76,21 +77,21 @@ func (r *run) all(ctx context.Context, scratch string, tests []string) (err erro
 	if r.dir, err = r.sourceDir(ctx); err != nil {
 		return err
 	}
-	var plain, withSASL []string
+	var plain []string
 	for _, test := range tests {
-		switch {
+		switch own, apart := r.apart[test]; {
 		case reason(r.leftOut, test) != "":
-		case slices.Contains(r.withSASL, test):
-			withSASL = append(withSASL, test)
+		case apart:
+			err = errors.Join(err, r.together(ctx, own, test))
 		default:
 			plain = append(plain, test)
 		}
 	}
-	err = errors.Join(r.together(ctx, plain), r.together(ctx, withSASL))
+	err = errors.Join(err, r.together(ctx, r.cluster, plain...))
 	// A test that panics or hangs takes the others of its process with it. They get a second chance, each alone.
 	for _, test := range plain {
 		if r.verdicts[test] == "" && len(plain) > 1 && ctx.Err() == nil {
-			err = errors.Join(err, r.together(ctx, []string{test}))
+			err = errors.Join(err, r.together(ctx, r.cluster, test))
 		}
 	}
 	return errors.Join(err, ctx.Err())
@@ -98,20 +99,18 @@ func (r *run) all(ctx context.Context, scratch string, tests []string) (err erro
 
 // together runs tests in one process, against one cluster. The failure of a test is in its verdict. The error is
 // for what no verdict shows, such as a cluster that does not start or a breach that the audit has found.
-func (r *run) together(ctx context.Context, tests []string) error {
+func (r *run) together(ctx context.Context, c cluster, tests ...string) error {
 	if len(tests) == 0 {
 		return nil
 	}
 	proxyAPI := newProxyAPI()
 	defer proxyAPI.Close()
-	c := r.cluster
-	c.sasl = slices.Contains(r.withSASL, tests[0])
 	limit := "20m"
 	if len(tests) == 1 {
 		limit = "8m"
 	}
 	// Only the shell knows the brokers' addresses, and passes them on under the suite's names.
-	script := strings.Join(r.environment("$KAFKA_BOOTSTRAP_SERVERS", proxyAPI.URL), " ") + ` exec "$@"`
+	script := strings.Join(r.environment(c, "$KAFKA_BOOTSTRAP_SERVERS", proxyAPI.URL), " ") + ` exec "$@"`
 	start, err := r.log.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return err

@@ -1,6 +1,9 @@
 package main
 
-import "regexp"
+import (
+	"fmt"
+	"regexp"
+)
 
 // suite is the integration tests of one client. Its version is the one in go.mod.
 type suite struct {
@@ -11,10 +14,10 @@ type suite struct {
 	// cluster is what the suite's own set-up would start.
 	cluster cluster
 	// environment tells the tests where things are.
-	environment func(brokers, proxyAPI string) []string
-	// withSASL is the tests that get a cluster of their own, which demands a login.
-	withSASL []string
-	quick    []string
+	environment func(c cluster, brokers, proxyAPI string) []string
+	// apart has the tests that need another cluster.
+	apart map[string]cluster
+	quick []string
 	// leftOut has the tests that are not run, under what they need.
 	leftOut map[string][]string
 	// excused has those that are run and are known not to pass, under what they need.
@@ -34,16 +37,23 @@ func franzGo() suite {
 			// franz-go's script for kfake has this too. Without it, each step of a rebalance takes 5 s.
 			"group.consumer.heartbeat.interval.ms": "1000",
 		}},
-		environment: func(brokers, _ string) []string {
+		environment: func(c cluster, brokers, _ string) []string {
 			return []string{
 				"KGO_SEEDS=" + brokers, "KGO_TEST_SCRAM_SEEDS=" + brokers, "KGO_TEST_SCRAM=" + user + ":" + password,
+				fmt.Sprint("KGO_TEST_RF=", c.brokers),
 				// The suite's default of 500,000 takes gigabytes of a broker that keeps its records in memory.
 				"KGO_TEST_RECORDS=${KGO_TEST_RECORDS:-25000}",
 			}
 		},
-		withSASL: []string{"TestSCRAMAuth", "TestSCRAMAuthBadCredentials"},
+		apart: map[string]cluster{
+			"TestSCRAMAuth":               {brokers: 3, sasl: true},
+			"TestSCRAMAuthBadCredentials": {brokers: 3, sasl: true},
+			// It stops reading at the second topic that it sees, and __consumer_offsets can be that one. Only a single
+			// broker is sure to send the two that it wants together.
+			"Test848RegexBrokerResolves": {brokers: 1},
+		},
 		quick: []string{
-			"TestClient_Produce", "TestClient_ProduceLargeMessages", "TestConsumeRegex", "Test848RegexBrokerResolves",
+			"TestClient_Produce", "TestClient_ProduceLargeMessages", "TestConsumeRegex",
 			"TestGroupSimple", "TestAddRemovePartitions", "TestSCRAMAuth",
 		},
 		excused: map[string][]string{
@@ -66,7 +76,7 @@ func sarama() suite {
 			"auto.create.topics.enable":  "false",
 			"default.replication.factor": "2",
 		}},
-		environment: func(_, proxyAPI string) []string {
+		environment: func(_ cluster, _, proxyAPI string) []string {
 			return []string{"TOXIPROXY_ADDR=" + proxyAPI, "KAFKA_VERSION=4.3.1"}
 		},
 		quick: []string{
