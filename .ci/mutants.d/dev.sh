@@ -10,7 +10,7 @@ fails ./cmd/gokraft TestDevRunsACommandAndEndsAsItDoes
 
 mutant dev-trusts-a-shared-directory
 edit cmd/gokraft/internal/dev/socket.go '(!info.IsDir() || !isPrivate(info))' '!info.IsDir()'
-saying 'only you can use'
+saying 'status 0, want 1'
 fails ./cmd/gokraft TestDevRefusesAPlaceForItsSocketThatOthersCanUse
 
 mutant dev-ignores-a-setting

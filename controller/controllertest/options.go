@@ -107,7 +107,7 @@ func (o Options) withDefaults(virtual bool) (Options, error) {
 	case o.Port < 0 || o.Port+cmp.Or(o.Brokers, 3)-1 > math.MaxUint16:
 		return o, fmt.Errorf("the brokers' ports would begin at %d: keep them all between 1 and 65535", o.Port)
 	case o.Service != nil && len(o.Configs) > 0:
-		return o, errors.New("Configs is for a cluster of simulated brokers: with a Service, use Controller and the service's own settings")
+		return o, errors.New("the Configs are for simulated brokers: with a Service, use Controller and the service's own settings")
 	case o.Budget != 0 && !virtual:
 		return o, errors.New("a Budget is given outside synctest.Test, where there is no virtual time: use go test -timeout")
 	case o.Combined && (o.Service == nil || o.Scripted || o.Layout != nil):

@@ -72,7 +72,7 @@ func (o *Operator) Close() error {
 	err := o.cluster.Close()
 	o.turn.Lock()
 	defer o.turn.Unlock()
-	_ = o.collect(err) // Any other error is that of the command that was cut short.
+	_ = o.collect(err) // Other errors, such as that of a command that was cut short, do not fail the run.
 	return o.broken
 }
 
