@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gokraft/gokraft/controller"
+	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/controller/internal/statemachine"
 	"github.com/gokraft/gokraft/controller/internal/testing/quorumtest"
 	"github.com/gokraft/gokraft/metadata"
@@ -101,4 +103,37 @@ func TestAStoredLevelOutsideOurRangeIsRefusedAtOpen(t *testing.T) {
 			q.WantError(err, nil, want)
 		})
 	}
+}
+
+func TestTheActiveControllerWritesInTheVersionsOfTheLevel(t *testing.T) {
+	quorumtest.Run(t, 1, func(q *quorumtest.Quorum) {
+		q.Configure = func(c *controller.Config) { c.ReleaseVersion = "3.9" }
+		q.StartAll()
+		q.Broker(101)
+		q.Create(controller.TopicSpec{Name: "t"})
+		from := kmsg.NewFetchRequestTopicPartition()
+		from.CurrentLeaderEpoch = int32(q.Latest().Epoch())
+		from.LastFetchedEpoch = 0
+		fetch := kmsg.NewPtrFetchRequest()
+		fetch.Topics = []kmsg.FetchRequestTopic{{TopicID: protocol.MetadataTopicID(), Partitions: []kmsg.FetchRequestTopicPartition{from}}}
+		response, err := q.Nodes[1].Client().Request(q.Ctx, fetch)
+		q.Must(err)
+
+		var atLevel21, atLevel30 []byte
+		written := response.(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches
+		for rest := written; len(rest) > 0; {
+			var batch metadata.Batch
+			batch, rest, err = metadata.ParseBatch(rest)
+			q.Must(err)
+			batch.MetadataVersion = 21
+			atLevel21, err = batch.AppendBinary(atLevel21)
+			q.Must(err)
+			batch.MetadataVersion = 30
+			atLevel30, err = batch.AppendBinary(atLevel30)
+			q.Must(err)
+		}
+		if !bytes.Equal(written, atLevel21) || bytes.Equal(written, atLevel30) {
+			t.Error("the log is not in the versions of level 21")
+		}
+	})
 }

@@ -19,3 +19,7 @@ fails ./controller/internal/decide TestTheTopicConfigsOfKafka39CanBeSetWhileAllB
 mutant kafkas-uncommitted-records-are-shown
 edit controller/internal/client/follow.go 'baseOffset < highWatermark' 'baseOffset >= 0'
 fails ./controller/internal/client TestOnlyWhatKafkasControllerHasCommittedIsShown
+
+mutant records-of-the-newest-level
+edit controller/internal/active/engine.go 'batch.MetadataVersion = before.Feature(metadata.MetadataVersion)' ''
+fails ./controller TestTheActiveControllerWritesInTheVersionsOfTheLevel

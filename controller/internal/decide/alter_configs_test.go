@@ -84,7 +84,7 @@ func TestPatternsCountTowardsTheWorkOfARequest(t *testing.T) {
 	request := &kmsg.IncrementalAlterConfigsRequest{Resources: listOf(0, 2, func(i int) kmsg.IncrementalAlterConfigsRequestResource {
 		return kmsg.IncrementalAlterConfigsRequestResource{
 			ResourceType: kmsg.ConfigResourceTypeClientMetrics, ResourceName: fmt.Sprint(i),
-			Configs: []configEdit{{Name: "match", Value: new("client_id=" + strings.Repeat("a", 30_000))}},
+			Configs: []configEdit{{Name: "match", Value: new("client_id=" + strings.Repeat("a", 10_000))}},
 		}
 	})}
 	_, err := d.Request(request)

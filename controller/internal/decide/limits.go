@@ -36,7 +36,7 @@ const (
 	stepsPerRules     = 10 // to read a topic's settings
 	stepsPerChange    = 10 // to encode and apply a change to a partition
 
-	stepsPerPatternByte = 100 // of a regular expression, in which three bytes can name all of Unicode's letters
+	stepsPerPatternByte = 300 // of a regular expression, in which three bytes can name all of Unicode's letters
 
 	parsedBytesPerStep   = 4    // of a config's value
 	answeredBytesPerStep = 16   // of stored text that a response repeats
