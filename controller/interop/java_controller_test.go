@@ -48,7 +48,7 @@ func startAllJava(t *testing.T, release kafka.Release, voters metadata.NodeID) *
 		c.voters[3001+i] = freeAddr(t)
 	}
 	start := func(name string, settings kafka.Settings) *kafka.Server {
-		server := &kafka.Server{Jars: jars, Dir: t.TempDir(), Settings: settings.With(kafka.Voters(c.voters))}
+		server := &kafka.Server{Jars: jars, Dir: t.TempDir(), Settings: settings.With(kafka.Voters(c.voters), withACLs())}
 		must(t, server.Format(bounded(t), clusterID))
 		must(t, server.Start(t.Context()))
 		killAtEnd(t, name, server)
@@ -86,30 +86,45 @@ func (c *allJava) readEverything() {
 	var offsets kadm.Offsets
 	offsets.AddOffset("orders", 0, 0, -1)
 	eventually(c.T, "a group commits", func() error { return c.admin.CommitAllOffsets(attempt(c.T), "billing", offsets) })
+	c.run(c.voters[3001], "quotas set --user alice producer_byte_rate=1000").says()
+	c.run(c.voters[3001], "configs set --client-metrics a interval.ms=1000").says()
+	c.run(c.voters[3001], "acls add --allow User:alice --operation read --topic orders").says()
+	_, err := c.admin.AlterUserSCRAMs(bounded(c.T), nil, []kadm.UpsertSCRAM{{User: "alice", Mechanism: kadm.ScramSha256, Iterations: 4096, Password: alicePassword}})
+	must(c.T, err)
 	c.run(c.voters[3001], "configs set --cluster log.retention.ms=5000").says()
+	eventually(c.T, "the broker has applied all that", func() error {
+		if described := c.run(c.brokerAddr, "configs describe --cluster"); !strings.Contains(described.text, "5000") {
+			return errors.New(described.text)
+		}
+		return nil
+	})
 	c.run(c.voters[3001], "quorum remove 7").failsWith("node 7: ")
 
 	for _, via := range []string{c.voters[3001], c.brokerAddr} {
 		backup := filepath.Join(c.TempDir(), "backup")
 		for line, patterns := range map[string][]string{
-			"topics list":                               {`^orders 2 1 `},
-			"topics describe orders":                    {`retention.ms`, `^0 1 0 1 1`},
-			"brokers list":                              {"^1 " + c.brokerAddr + " a active"},
-			"configs describe --topic orders":           {"^retention.ms 1000 topic"},
-			"configs describe --cluster --all":          {"^log.retention.ms 5000 cluster", "^min.insync.replicas 1 "},
-			"configs describe --broker 1 broker.rack":   {"^broker.rack a static"},
-			"configs describe --client-metrics a --all": {"^interval.ms 300000 default"},
-			"values list --json":                        {`^\[\]`},
-			"reassign plan --brokers 1":                 {"Nothing needs to move"},
-			"reassign progress --json":                  {`^\[\]`},
-			"quorum status":                             {"^Cluster " + clusterID, `^300\d active 127.0.0.1:`, "^1 observer"},
-			"groups list":                               {"^billing "},
-			"groups describe billing":                   {"billing"},
-			"check":                                     {"^warning single-replica orders", "^0 errors"},
-			"log":                                       {`TopicRecord\{name="orders"`, "RegisterControllerRecord"},
-			"zk ls /brokers/topics":                     {"^orders$"},
-			"zk get /controller":                        {`"brokerid": ?300\d`},
-			"backup " + backup:                          nil,
+			"topics list":                             {`^orders 2 1 `},
+			"topics describe orders":                  {`retention.ms`, `^0 1 0 1 1`},
+			"brokers list":                            {"^1 " + c.brokerAddr + " a active"},
+			"configs describe --topic orders":         {"^retention.ms 1000 topic"},
+			"configs describe --cluster --all":        {"^log.retention.ms 5000 cluster", "^min.insync.replicas 1 "},
+			"configs describe --broker 1 broker.rack": {"^broker.rack a static"},
+			"configs describe --client-metrics a":     {"^interval.ms 1000 client-metrics"},
+			"acls list":                               {"orders .*User:alice"},
+			"users list":                              {"^alice SCRAM-SHA-256 4096"},
+			"quotas list":                             {"alice.* producer_byte_rate 1000"},
+			"features list":                           {`^metadata.version (21|33) `},
+			"values list --json":                      {`^\[\]`},
+			"reassign plan --brokers 1":               {"Nothing needs to move"},
+			"reassign progress --json":                {`^\[\]`},
+			"quorum status":                           {"^Cluster " + clusterID, `^300\d active 127.0.0.1:`, "^1 observer"},
+			"groups list":                             {"^billing "},
+			"groups describe billing":                 {"billing"},
+			"check":                                   {"^warning single-replica orders", "^0 errors"},
+			"log":                                     {`TopicRecord\{name="orders"`, "RegisterControllerRecord", "the whole state"},
+			"zk ls /brokers/topics":                   {"^orders$"},
+			"zk get /controller":                      {`"brokerid": ?300\d`},
+			"backup " + backup:                        nil,
 		} {
 			c.run(via, line).says(patterns...)
 		}

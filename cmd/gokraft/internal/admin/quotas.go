@@ -35,7 +35,7 @@ type Quota struct {
 
 // Quotas returns all that are set.
 func (c *Cluster) Quotas(ctx context.Context) ([]Quota, error) {
-	resp, err := ask[*kmsg.DescribeClientQuotasResponse](ctx, c.to, kmsg.NewPtrDescribeClientQuotasRequest())
+	resp, err := askAboutClients[*kmsg.DescribeClientQuotasResponse](ctx, c, kmsg.NewPtrDescribeClientQuotasRequest())
 	if err != nil {
 		return nil, err
 	}

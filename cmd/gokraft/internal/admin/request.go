@@ -34,6 +34,22 @@ func ask[Response kmsg.Response](ctx context.Context, to kmsg.Requestor, request
 	return response, err
 }
 
+// askAboutClients is for quotas and SCRAM users. Kafka's own controllers describe neither, so a broker is asked in
+// their place. They do list the request for users, so they are known by their lack of the one for quotas.
+func askAboutClients[Response kmsg.Response](ctx context.Context, c *Cluster, request kmsg.Request) (response Response, _ error) {
+	describes, err := c.answers(ctx, kmsg.DescribeClientQuotas)
+	if err != nil {
+		return response, err
+	}
+	if !describes && c.controllers != nil {
+		if c, err = c.toBrokers(ctx); err != nil {
+			return response, fmt.Errorf("with Kafka's own controllers, only a broker tells this: %w", err)
+		}
+		defer c.Close()
+	}
+	return ask[Response](ctx, c.to, request)
+}
+
 // causeOf prefers the reason why ctx ended, which kgo does not pass on.
 func causeOf(ctx context.Context, err error) error {
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {

@@ -35,7 +35,7 @@ func numberOf(mechanism controller.Mechanism) int8 {
 
 // Credentials returns those that are stored in the cluster.
 func (c *Cluster) Credentials(ctx context.Context) ([]Credential, error) {
-	resp, err := ask[*kmsg.DescribeUserSCRAMCredentialsResponse](ctx, c.to, kmsg.NewPtrDescribeUserSCRAMCredentialsRequest())
+	resp, err := askAboutClients[*kmsg.DescribeUserSCRAMCredentialsResponse](ctx, c, kmsg.NewPtrDescribeUserSCRAMCredentialsRequest())
 	if err != nil {
 		return nil, err
 	}
