@@ -80,7 +80,7 @@ func TestThePage(t *testing.T) {
 
 	t.Run("what is shown is true of its moment", func(t *testing.T) {
 		b := recorded(t, writeFile(t, "moments.txt", strings.Join([]string{
-			"create orders on=1,2,3", "produce orders-0 order-1001 order-1002 a-long-name-1003", "kill 1", "settle", "restart 1",
+			"create orders on=1,2,3", "produce orders-0 order-1001 order-1002 a-very-long-name-1003", "kill 1", "settle", "restart 1",
 			"wait 100s", "stall 3", "stall 3",
 		}, "\n")))
 		const why = `[data-why="orders-0"]`
@@ -88,7 +88,7 @@ func TestThePage(t *testing.T) {
 		b.shows(why, "Passed over: broker 1 is fenced")
 		b.press(kb.End)
 		b.shows(why, "Passed over: broker 1 was then fenced")
-		b.shows(".records", "order-10010order-10020a-lo…me-10030")
+		b.shows(".records", "order-10010order-10020a-ve…me-10030")
 		b.wantOnScreen(".record span", false)
 		b.wantCount(`#brokers [data-broker="3"] .fault`, 1)
 		if overflowing := b.evaluate(`[...document.querySelectorAll("#timeline time")].filter((time) => time.scrollWidth > time.clientWidth).map((time) => time.textContent).join()`); overflowing != "" {

@@ -107,7 +107,7 @@ function recordStrip({ records, highWatermark, end }) {
 /** Values tend to differ at their ends, as order-1001 and order-1002 do, so a long one loses its middle. */
 function shortened(value) {
   const letters = [...value];
-  return letters.length <= 12 ? value : `${letters.slice(0, 4).join("")}…${letters.slice(-7).join("")}`;
+  return letters.length <= 16 ? value : `${letters.slice(0, 4).join("")}…${letters.slice(-7).join("")}`;
 }
 
 function reason({ leader, why }) {
