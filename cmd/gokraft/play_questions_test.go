@@ -7,7 +7,7 @@ func TestALessonTakesTheStudentsAnswerBeforeItShows(t *testing.T) {
 	gokraftReading(t, "\nbroker 3\n3 and 2\n\nY\n\n\n\n", "play", lesson, "--step").succeeds(
 		"| Who will lead t-0? (a broker's id, or none)\nYour answer: broker 3\n",
 		"| Who will lead t-0? 2\n|   cause: broker 1 silent for 9s\n",
-		"|   to [2 3]: broker 1 silent for 9s\n",
+		"|   it became [2 3]: broker 1 silent for 9s\n",
 		"Not so: Who will lead t-0? You said broker 3, and it is 2.\n"+
 			"Right: Who will be in the ISR of t-0? You said 3 and 2.\n"+
 			"Right: Will the topic \"t\" exist? You said Y.\n")

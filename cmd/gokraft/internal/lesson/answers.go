@@ -22,7 +22,7 @@ func solveISR(s *stage, p metadata.Partition) (string, []string) {
 	var reasons []string
 	for cause, change := range s.changesTo(p) {
 		if change.ISR.Set {
-			reasons = append(reasons, fmt.Sprintf("to %v: %s", change.ISR.Value, cause))
+			reasons = append(reasons, fmt.Sprintf("it became %v: %s", change.ISR.Value, cause))
 		}
 	}
 	return cmp.Or(output.List(p.ISR.Slice()), "none"), orUnchanged(reasons)
@@ -32,7 +32,7 @@ func solveLeaderEpoch(s *stage, p metadata.Partition) (string, []string) {
 	var reasons []string
 	for cause, change := range s.changesTo(p) {
 		if change.Leader.Set {
-			reasons = append(reasons, fmt.Sprintf("to %d: %s", len(reasons)+1, cause))
+			reasons = append(reasons, fmt.Sprintf("it rose to %d: %s", len(reasons)+1, cause))
 		}
 	}
 	return fmt.Sprint(p.LeaderEpoch), orUnchanged(reasons)
@@ -41,7 +41,7 @@ func solveLeaderEpoch(s *stage, p metadata.Partition) (string, []string) {
 func solvePartitionEpoch(s *stage, p metadata.Partition) (string, []string) {
 	var reasons []string
 	for cause := range s.changesTo(p) {
-		reasons = append(reasons, fmt.Sprintf("to %d: %s", len(reasons)+1, cause))
+		reasons = append(reasons, fmt.Sprintf("it rose to %d: %s", len(reasons)+1, cause))
 	}
 	return fmt.Sprint(p.PartitionEpoch), orUnchanged(reasons)
 }
