@@ -61,7 +61,7 @@ func recoverCommand() *cobra.Command {
 		}
 		out := cmd.OutOrStdout()
 		recovery, err := controller.Recover(config, func(plan controller.Recovery) bool {
-			fmt.Fprintf(out, "%v\nNo other controller of the old quorum may be running, or ever start again.\n", plan)
+			fmt.Fprintf(out, "%v\nNo other controller of the old quorum may be running, or ever start again with its old directory.\n", plan)
 			return *sure || askToGoOn(cmd)
 		})
 		if err == nil {
