@@ -53,7 +53,7 @@ func franzGo() suite {
 			"Test848RegexBrokerResolves": {brokers: 1},
 		},
 		quick: []string{
-			"TestClient_Produce", "TestClient_ProduceLargeMessages", "TestConsumeRegex",
+			"TestClient_ProduceLargeMessages", "TestConsumeRegex",
 			"TestGroupSimple", "TestAddRemovePartitions", "TestSCRAMAuth",
 		},
 		excused: map[string][]string{
@@ -80,7 +80,7 @@ func sarama() suite {
 			return []string{"TOXIPROXY_ADDR=" + proxyAPI, "KAFKA_VERSION=4.3.1"}
 		},
 		quick: []string{
-			"TestFuncTxnProduce", "TestFuncTxnAbortedProduce", "TestFuncTxnProduceAndCommitOffset", "TestFuncDescribeTransactions",
+			"TestFuncTxnProduce", "TestFuncTxnAbortedProduce", "TestFuncTxnProduceEpochBump", "TestFuncDescribeTransactions",
 			"TestFuncOffsetManager", "TestFuncAdminListOffsets", "TestVersionMatrixIdempotent",
 		},
 		leftOut: map[string][]string{
