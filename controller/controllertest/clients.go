@@ -39,6 +39,9 @@ type clients struct {
 	open   map[string]string
 	errors []SentError
 	index  map[SentError]int
+	// failures counts those that have come with no time between them. The last ends at lastFailure.
+	failures    int
+	lastFailure time.Time
 }
 
 func newClients() *clients { return &clients{open: map[string]string{}, index: map[SentError]int{}} }
@@ -53,12 +56,37 @@ func (c *Cluster) Dial(ctx context.Context, network, addr string) (net.Conn, err
 	}
 	conn, err := c.network.Dialer(string(c.hostOf(Clients)))(ctx, network, addr)
 	if err != nil {
+		c.clients.brake(ctx)
 		return nil, err
 	}
 	c.clients.mu.Lock()
 	defer c.clients.mu.Unlock()
 	c.clients.open[conn.LocalAddr().String()] = ""
 	return clientConn{conn, c.clients}, nil
+}
+
+// brake follows a failed dial, and an answer with an error. It returns at once unless these have been coming with no
+// time between them. A client may retry without a pause, as franz-go does while a transaction's coordinator is dead.
+// If that took no time, the virtual clock would never reach the election that ends it.
+func (s *clients) brake(ctx context.Context) {
+	const freeFailures, pause = 200, 20 * time.Millisecond
+	s.mu.Lock()
+	if time.Now().After(s.lastFailure) {
+		s.failures = 0
+	}
+	s.failures++
+	free := s.failures <= freeFailures
+	s.lastFailure = time.Now()
+	if !free {
+		s.lastFailure = s.lastFailure.Add(pause)
+	}
+	s.mu.Unlock()
+	if !free {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
 }
 
 type clientConn struct {
@@ -100,8 +128,10 @@ func (c *Cluster) nameOpenClients() {
 	}
 }
 
-func (s *clients) sent(by metadata.NodeID, response kmsg.Response, image *metadata.Image) {
+// sent reports whether the response has any error.
+func (s *clients) sent(by metadata.NodeID, response kmsg.Response, image *metadata.Image) (failed bool) {
 	for failure := range protocol.Failures(response) {
+		failed = true
 		e := SentError{
 			Broker:    by,
 			Key:       kmsg.Key(response.Key()),
@@ -117,6 +147,7 @@ func (s *clients) sent(by metadata.NodeID, response kmsg.Response, image *metada
 		s.errors[s.index[e]].Count++
 		s.mu.Unlock()
 	}
+	return failed
 }
 
 // Errors returns the error codes that clients were sent, in the order in which each first was.

@@ -35,6 +35,32 @@ func TestAKilledBrokerRefusesAtOnceAndIsFencedAfterItsSession(t *testing.T) {
 	})
 }
 
+func TestAClientThatRetriesWithoutAPauseLetsTimePass(t *testing.T) {
+	for name, try := range map[string]func(rig, *kgo.Client){
+		"a dial": func(c rig, _ *kgo.Client) {
+			_, err := c.Dial(c.Context(), "tcp", c.Broker(1).Addr())
+			c.wantError(err, nil, "refused")
+		},
+		"a request": func(c rig, client *kgo.Client) {
+			beat := ask[*kmsg.HeartbeatResponse](c, client, 2, &kmsg.HeartbeatRequest{Group: "billing"})
+			c.wantError(kerr.ErrorForCode(beat.ErrorCode), kerr.NotCoordinator)
+		},
+	} {
+		runOrders(t, func(c rig) {
+			client := c.client()
+			c.Broker(1).Kill()
+			for range 1000 {
+				try(c, client)
+			}
+			same(c, "the leader after many of "+name, c.Partition("orders", 0).Leader, 2)
+			time.Sleep(time.Second)
+			began := time.Now()
+			try(c, client)
+			same(c, "the time for "+name, time.Since(began), 0)
+		})
+	}
+}
+
 func TestStopAndExpireWaitForNoTimeout(t *testing.T) {
 	runOrders(t, func(c rig) {
 		began := time.Now()

@@ -187,7 +187,9 @@ func (b *Broker) intercept(ctx context.Context, request broker.Request, next bro
 	}
 	// Errors to a coordinator that sends markers are not errors to a client.
 	if response != nil && err == nil && response.Key() != kmsg.WriteTxnMarkers.Int16() {
-		b.c.clients.sent(b.id, response, b.image())
+		if b.c.clients.sent(b.id, response, b.image()) && b.c.virtual {
+			b.c.clients.brake(ctx)
+		}
 	}
 	return response, err
 }
