@@ -154,6 +154,30 @@ func TestAnOlderProducerWritesOnlyToPartitionsThatItHasAdded(t *testing.T) {
 	})
 }
 
+func TestABatchDoesNotOvertakeOneThatWasRefused(t *testing.T) {
+	runOrders(t, func(c rig) {
+		w := c.wire(generations()[0].option).started()
+		c.wantError(w.produce(inTransaction, 0), kerr.TransactionAbortable)
+		c.must(w.add("orders"))
+		c.wantError(w.produce(inTransaction, 1), kerr.OutOfOrderSequenceNumber)
+		c.must(w.produce(inTransaction, 0))
+		c.must(w.produce(inTransaction, 1))
+	})
+}
+
+func TestATransactionBeginsEvenIfItsFirstBatchIsInvalid(t *testing.T) {
+	runOrders(t, func(c rig) {
+		w := c.wire()
+		w.Producer = partition.Producer{ID: 7}
+		c.wantError(w.end(true), kerr.InvalidProducerIDMapping)
+		c.wantError(w.produce(isMarker, 0), kerr.InvalidProducerIDMapping)
+		w = c.wire().started()
+		c.wantError(w.produce(isMarker, 0), kerr.InvalidRecord)
+		c.must(w.end(true))
+		c.wantWithMarkers(1, "<commit>")
+	})
+}
+
 func TestAWriteIsRefusedIfItsTransactionEndsWhileTheLeaderAsks(t *testing.T) {
 	runOrders(t, func(c rig) {
 		w := c.wire(generations()[0].option).started()

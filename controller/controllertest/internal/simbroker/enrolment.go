@@ -116,59 +116,44 @@ func (b *Broker) askCoordinator(ctx context.Context, e enrolment, replicas []*re
 	return verdicts
 }
 
-// enrolProduced enrols the partitions for which a request has a transactional batch.
-func (b *Broker) enrolProduced(ctx context.Context, req *kmsg.ProduceRequest) map[*replica]error {
-	if req.TransactionID == nil {
-		return nil
-	}
-	e := enrolment{id: *req.TransactionID, adds: req.Version >= 12, knowsAbortable: req.Version >= 11}
+// enrolProduced enrols the partitions that are offered a transactional batch, and refuses the offers that fail.
+func (b *Broker) enrolProduced(ctx context.Context, req *kmsg.ProduceRequest, offers []*offer) {
+	e := enrolment{adds: req.Version >= 12, knowsAbortable: req.Version >= 11}
+	asking := map[*offer]*replica{}
 	var replicas []*replica
 	producers := map[partition.Producer]bool{}
-	for _, topic := range req.Topics {
-		for _, p := range topic.Partitions {
-			r, notLed := b.ledByName(topic.Topic, p.Partition, -1)
-			if batch, _, err := partition.CutBatch(p.Records); notLed == nil && err == nil && batch.Transactional() {
-				e.producer = batch.Producer()
-				producers[e.producer] = true
-				replicas = append(replicas, r)
-			}
+	for _, o := range offers {
+		if o.err != nil || !o.batch.AsksForTransaction() {
+			continue
+		}
+		e.id = *req.TransactionID
+		e.producer = o.batch.Producer()
+		producers[e.producer] = true
+		if asking[o], o.err = b.ledByName(o.topic, o.partition, -1); o.err == nil {
+			o.err = asking[o].NoteAttempt(o.batch, e.adds)
+		}
+		if o.err == nil {
+			replicas = append(replicas, asking[o])
 		}
 	}
 	if len(producers) > 1 {
-		verdicts := map[*replica]error{}
-		for _, r := range replicas {
-			verdicts[r] = protocol.Errorf(kerr.InvalidProducerIDMapping, "the request has batches of several producers")
+		for _, o := range offers {
+			o.err = protocol.Errorf(kerr.InvalidProducerIDMapping, "the request has batches of several producers")
 		}
-		return verdicts
+		return
 	}
 	verdicts := b.enrol(ctx, e, replicas)
-	for r, err := range verdicts {
-		switch code := protocol.ErrorCode(err); {
-		case code == kerr.ConcurrentTransactions.Code && e.adds:
-		case code == kerr.ConcurrentTransactions.Code, code == kerr.CoordinatorNotAvailable.Code,
+	for o, r := range asking {
+		switch code := protocol.ErrorCode(verdicts[r]); {
+		case o.err != nil:
+		case code == kerr.ConcurrentTransactions.Code && !e.adds, code == kerr.CoordinatorNotAvailable.Code,
 			code == kerr.CoordinatorLoadInProgress.Code, code == kerr.NotCoordinator.Code:
 			// Kafka answers so because every producer retries after this error.
-			verdicts[r] = protocol.Errorf(kerr.NotEnoughReplicas, "the transaction's coordinator cannot be asked: %v", err)
+			o.err = protocol.Errorf(kerr.NotEnoughReplicas, "the transaction's coordinator cannot be asked: %v", verdicts[r])
+		default:
+			o.err = verdicts[r]
 		}
 	}
-	return verdicts
-}
-
-// checkProducer checks what a client's batch says about its transaction.
-func checkProducer(req *kmsg.ProduceRequest, r *replica, batch *partition.Batch, enrolled map[*replica]error) error {
-	verdict, asked := enrolled[r]
-	switch {
-	case !batch.Transactional():
-		return nil
-	case req.TransactionID == nil:
-		return protocol.Errorf(kerr.TransactionalIDAuthorizationFailed, "the request has no transactional id")
-	case !asked:
-		// This broker became the leader while it was asking about other partitions.
-		return kerr.NotLeaderForPartition
-	case verdict == nil && req.Version >= 12 && batch.FirstSequence() != 0 && !r.HasSequence(batch.Producer().ID):
-		return protocol.Errorf(kerr.OutOfOrderSequenceNumber, "a transaction begins with sequence 0")
-	}
-	return verdict
 }
 
 func (p ledPartition) Enrol(ctx context.Context, req *kmsg.TxnOffsetCommitRequest) error {

@@ -56,8 +56,6 @@ func (b *Broker) readAll(req *kmsg.FetchRequest, first bool) (resp *kmsg.FetchRe
 			switch {
 			case !known && req.Version >= 13:
 				err = kerr.UnknownTopicID
-			case err == nil && req.Version < 10 && b.batchRules(topic.Name()).Compression == "zstd":
-				err = kerr.UnsupportedCompressionType
 			case err == nil:
 				err = b.checkFetch(r, req, &p, first, &result)
 			}

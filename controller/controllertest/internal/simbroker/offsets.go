@@ -32,8 +32,13 @@ func (b *Broker) listOffsets(_ context.Context, req *kmsg.ListOffsetsRequest) *k
 		for _, p := range topic.Partitions {
 			result := kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Timestamp: -1, Offset: -1, LeaderEpoch: -1}
 			r, err := b.ledByName(topic.Topic, p.Partition, p.CurrentLeaderEpoch)
+			name := controller.TopicPartition{Topic: topic.Topic, Partition: metadata.PartitionID(p.Partition)}
 			switch {
-			case named[controller.TopicPartition{Topic: topic.Topic, Partition: metadata.PartitionID(p.Partition)}] > 1:
+			case named[name] == 0:
+				continue
+			case named[name] > 1:
+				// It is refused, and only once.
+				named[name] = 0
 				err = kerr.InvalidRequest
 			case p.Timestamp < maxTimestamp || (p.Timestamp == maxTimestamp && req.Version < 7):
 				err = kerr.UnsupportedVersion

@@ -12,6 +12,7 @@ import (
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/controller/internal/protocol"
 	"github.com/gokraft/gokraft/controller/internal/server/describe"
+	"github.com/gokraft/gokraft/metadata"
 )
 
 const acksAll = -1
@@ -28,6 +29,8 @@ type write struct {
 	to    *replica
 	batch *partition.Batch
 	err   error
+	// repeated is set if the batch was in the log already.
+	repeated bool
 }
 
 // produce appends the batches for all partitions first, and then waits for each to be replicated.
@@ -35,12 +38,11 @@ func (b *Broker) produce(ctx context.Context, request broker.Request) (kmsg.Resp
 	req := request.Body.(*kmsg.ProduceRequest)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	enrolled := b.enrolProduced(ctx, req)
+	offers := b.offersIn(req)
+	b.enrolProduced(ctx, req, offers)
 	var writes []write
-	for _, topic := range req.Topics {
-		for _, p := range topic.Partitions {
-			writes = append(writes, b.checkAndAppend(req, topic.Topic, p, enrolled))
-		}
+	for _, o := range offers {
+		writes = append(writes, b.checkAndAppend(req, o))
 	}
 	if ctx.Value(dieAfterAppendKey{}) != nil {
 		b.die(ErrStopped)
@@ -64,7 +66,8 @@ func (b *Broker) produce(ctx context.Context, request broker.Request) (kmsg.Resp
 			result.BaseOffset = -1
 			if w.err == nil {
 				result.BaseOffset, result.LogStartOffset = int64(w.batch.Base()), int64(w.to.Start)
-				if w.batch.HasLogAppendTime() {
+				// Kafka gives a repeated batch its own timestamp here, whatever the topic's message.timestamp.type.
+				if w.batch.HasLogAppendTime() || w.repeated {
 					result.LogAppendTime = w.batch.MaxTimestamp()
 				}
 			}
@@ -81,27 +84,53 @@ func (b *Broker) produce(ctx context.Context, request broker.Request) (kmsg.Resp
 	return resp, b.Err()
 }
 
-func (b *Broker) checkAndAppend(req *kmsg.ProduceRequest, topic string, p kmsg.ProduceRequestTopicPartition, enrolled map[*replica]error) write {
-	r, err := b.ledByName(topic, p.Partition, -1)
-	batch, malformed := partition.FromProducer(p.Records)
+// offer is what a producer has sent for one partition. Its checks come in Kafka's order: the batch's framing, then
+// its transaction, and last the leader's own.
+type offer struct {
+	topic     string
+	partition int32
+	batch     *partition.Batch
+	err       error
+}
+
+func (b *Broker) offersIn(req *kmsg.ProduceRequest) (offers []*offer) {
+	lacksID := false
+	for _, topic := range req.Topics {
+		for _, p := range topic.Partitions {
+			o := &offer{topic: topic.Topic, partition: p.Partition}
+			o.batch, o.err = partition.FromProducer(p.Records)
+			switch _, exists := b.agent.Image().Partition(o.topic, metadata.PartitionID(o.partition)); {
+			case req.Version < 3:
+				o.err = kerr.UnsupportedVersion
+			case !exists:
+				o.err = kerr.UnknownTopicOrPartition
+			case o.err == nil && o.batch.UsesZstd() && req.Version < 7:
+				o.err = kerr.UnsupportedCompressionType
+			}
+			lacksID = lacksID || (req.TransactionID == nil && partition.BeginsWithTransaction(p.Records))
+			offers = append(offers, o)
+		}
+	}
+	if lacksID {
+		for _, o := range offers {
+			o.err = protocol.Errorf(kerr.TransactionalIDAuthorizationFailed, "the request has no transactional id")
+		}
+	}
+	return offers
+}
+
+func (b *Broker) checkAndAppend(req *kmsg.ProduceRequest, o *offer) write {
+	r, err := b.ledByName(o.topic, o.partition, -1)
+	var batch *partition.Batch
 	switch {
-	case req.Version < 3:
-		err = kerr.UnsupportedVersion
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-	case malformed == nil && batch.UsesZstd() && req.Version < 7:
-		err = kerr.UnsupportedCompressionType
+	case o.err != nil:
+		err = o.err
 	case req.Acks < acksAll || req.Acks > 1:
 		err = kerr.InvalidRequiredAcks
-	case describe.IsInternal(topic):
-		err = protocol.Errorf(kerr.InvalidTopicException, "only brokers write to %s", topic)
-	case err != nil:
-	case malformed != nil:
-		err = malformed
-	default:
-		batch, err = batch.Validate(b.batchRules(topic), time.Now())
-	}
-	if err == nil {
-		err = checkProducer(req, r, batch, enrolled)
+	case describe.IsInternal(o.topic):
+		err = protocol.Errorf(kerr.InvalidTopicException, "only brokers write to %s", o.topic)
+	case err == nil:
+		batch, err = o.batch.Validate(b.batchRules(o.topic), time.Now())
 	}
 	if err != nil {
 		return write{err: err}
@@ -123,7 +152,7 @@ func (b *Broker) append(r *replica, batch *partition.Batch, needsMinISR bool) wr
 			"topic", p.Topic, "partition", p.ID, "leaderEpoch", p.LeaderEpoch, "timestamp", batch.MaxTimestamp(), "cause", err)
 	}
 	if repeated != nil || err != nil {
-		return write{r, repeated, err}
+		return write{to: r, batch: repeated, err: err, repeated: true}
 	}
 	if b.topicConfig(p.Topic, "message.timestamp.type") == "LogAppendTime" {
 		batch = batch.WithLogAppendTime(time.Now())
@@ -136,7 +165,7 @@ func (b *Broker) append(r *replica, batch *partition.Batch, needsMinISR bool) wr
 	}
 	r.leader.Appended(r.End)
 	b.announce()
-	return write{r, batch, nil}
+	return write{to: r, batch: batch}
 }
 
 // replicate waits, without the lock, until every in-sync replica has a write.

@@ -165,6 +165,9 @@ func (b *Broker) describeProducers(_ context.Context, req *kmsg.DescribeProducer
 		for _, id := range asked.Partitions {
 			result := kmsg.DescribeProducersResponseTopicPartition{Partition: id}
 			_, err := b.led(topic, id, -1)
+			if protocol.CheckTopicName(asked.Topic) != nil {
+				err = kerr.InvalidTopicException
+			}
 			// A follower answers too.
 			if r := b.replicas[partition.Key{Topic: topic.ID(), ID: metadata.PartitionID(id)}]; r != nil && !b.failedDirs[r.dir] {
 				result.ActiveProducers = r.DescribeProducers()

@@ -54,7 +54,8 @@ func (r Rights) brokerRule(request kmsg.Request) rule {
 
 func (r Rights) showOperations(req *kmsg.MetadataRequest) func(kmsg.Response) {
 	return amending(func(resp *kmsg.MetadataResponse) {
-		if req.IncludeClusterAuthorizedOperations {
+		// A request that is refused as a whole is told of no broker, and of no operations.
+		if req.IncludeClusterAuthorizedOperations && len(resp.Brokers) > 0 {
 			resp.AuthorizedOperations = r.clusterOperations()
 		}
 		for i, t := range resp.Topics {

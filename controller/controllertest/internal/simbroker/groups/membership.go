@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -78,7 +79,7 @@ func (g *group) join(ctx context.Context, from broker.Request, req *kmsg.JoinGro
 		len(g.common(req.Protocols)) == 0:
 		return kerr.InconsistentGroupProtocol
 	case req.MemberID == "":
-		resp.MemberID = from.ClientID + "-" + rand.Text()[:10]
+		resp.MemberID = *cmp.Or(req.InstanceID, &from.ClientID) + "-" + rand.Text()[:10]
 		if needsInvitation(req) {
 			g.invited[resp.MemberID] = true
 			return kerr.MemberIDRequired
@@ -118,6 +119,7 @@ func (g *group) join(ctx context.Context, from broker.Request, req *kmsg.JoinGro
 		m.joined = true
 		g.rebalance()
 	} else if restarted {
+		m.Subscription = m.protocols[m.rank(g.protocol)].Metadata
 		if err := g.store(ctx, g.record()); err != nil {
 			return err
 		}

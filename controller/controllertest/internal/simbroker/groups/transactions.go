@@ -10,6 +10,7 @@ import (
 
 	"github.com/gokraft/gokraft/controller/controllertest/internal/simbroker/partition"
 	"github.com/gokraft/gokraft/isr"
+	"github.com/gokraft/gokraft/metadata"
 )
 
 // TransactionalPartition is what a coordinator needs of its partition to commit offsets in a transaction.
@@ -35,7 +36,7 @@ type pendingOffset struct {
 func (s *Server) CommitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
 	plain := plainCommit(req)
 	c, err := s.coordinatorOfAny(req.Group)
-	if err == nil {
+	if err == nil && s.namesKnownPartition(plain) {
 		err = c.partition.Enrol(ctx, req)
 	}
 	// The member is checked last, since the group may have moved on while the lock was released.
@@ -45,6 +46,7 @@ func (s *Server) CommitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCom
 	committed := s.commit(c, plain, err, func(records []partition.Record) error {
 		ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 		defer cancel()
+		c.ensureGroup(req.Group) // It exists from now on, even if the transaction aborts.
 		producer := partition.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
 		err := c.partition.ReplicateBatch(ctx, partition.NewBatch(records...).InTransactionOf(producer))
 		if errors.Is(err, kerr.InvalidProducerEpoch) {
@@ -61,6 +63,18 @@ func (s *Server) CommitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCom
 		resp.Topics = append(resp.Topics, topicResult)
 	}
 	return resp
+}
+
+// namesKnownPartition is false of a commit that Kafka answers without troubling either coordinator.
+func (s *Server) namesKnownPartition(req *kmsg.OffsetCommitRequest) bool {
+	for _, topic := range req.Topics {
+		for _, p := range topic.Partitions {
+			if _, exists := s.broker.Image().Partition(topic.Topic, metadata.PartitionID(p.Partition)); exists {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // plainCommit returns the same commit without its transaction.

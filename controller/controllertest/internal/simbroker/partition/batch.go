@@ -86,23 +86,40 @@ func checksum(encoded []byte) int32 {
 
 // CutBatch parses and checks the batch at the start of src. The result shares memory with src.
 func CutBatch(src []byte) (_ *Batch, rest []byte, _ error) {
+	b, err := frame(src)
+	if err == nil {
+		err = b.checkIntact()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return b, src[b.Size():], nil
+}
+
+// frame parses the header of the batch at the start of src.
+func frame(src []byte) (*Batch, error) {
 	b := &Batch{arrived: time.Now()}
 	if err := b.header.ReadFrom(src); err != nil || b.header.Length < 0 || int(b.header.Length) > len(src)-lengthEnd {
-		return nil, nil, protocol.Errorf(kerr.CorruptMessage, "the batch is cut short")
+		return nil, protocol.Errorf(kerr.CorruptMessage, "the batch is cut short")
+	}
+	if b.header.Magic != 2 {
+		return nil, protocol.Errorf(kerr.UnsupportedForMessageFormat,
+			"the batch has format %d: use a client for Kafka 0.11 or later", b.header.Magic)
 	}
 	size := lengthEnd + int(b.header.Length)
 	b.bytes = src[:size:size]
+	return b, nil
+}
+
+func (b *Batch) checkIntact() error {
 	switch {
-	case b.header.Magic != 2:
-		return nil, nil, protocol.Errorf(kerr.UnsupportedForMessageFormat,
-			"the batch has format %d: use a client for Kafka 0.11 or later", b.header.Magic)
-	case size < checksumStart || checksum(b.bytes) != b.header.CRC:
-		return nil, nil, protocol.Errorf(kerr.CorruptMessage, "the batch fails its checksum")
+	case b.Size() < checksumStart || checksum(b.bytes) != b.header.CRC:
+		return protocol.Errorf(kerr.CorruptMessage, "the batch fails its checksum")
 	case b.header.NumRecords < 0 || b.header.LastOffsetDelta < max(b.header.NumRecords-1, 0):
-		return nil, nil, protocol.Errorf(kerr.InvalidRecord,
+		return protocol.Errorf(kerr.InvalidRecord,
 			"the batch claims %d records and a last offset delta of %d", b.header.NumRecords, b.header.LastOffsetDelta)
 	}
-	return b, src[size:], nil
+	return nil
 }
 
 // seal encodes a batch, and fills in its length and its checksum.

@@ -55,6 +55,8 @@ type Log struct {
 	// Followers keep it too, so that a new leader recognizes a retry.
 	producers    map[int64]producerState
 	transactions transactionIndex
+	// attempts holds, on a leader, the producers that have tried to open a transaction and have yet to succeed.
+	attempts map[int64]attempt
 }
 
 // Contents returns the log as it is now. Later changes do not affect the result.

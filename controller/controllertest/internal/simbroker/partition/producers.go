@@ -58,39 +58,79 @@ func (l *Log) noteProducer(b *Batch) {
 	}
 	l.producers[producer.ID] = state
 	l.transactions.note(b)
+	// With KIP-890, the marker of one transaction has the epoch in which the producer may be trying the next.
+	tried := l.attempts[producer.ID]
+	forNext := b.IsMarker() && tried.bumps && tried.epoch == producer.Epoch
+	if b.Transactional() && !forNext {
+		delete(l.attempts, producer.ID)
+	}
 }
 
-// HasSequence reports whether the log knows the sequence number that a producer id has reached.
-func (l *Log) HasSequence(id int64) bool { return len(l.producers[id].recent) > 0 }
+// attempt is the earliest batch with which a producer has tried to open a transaction.
+type attempt struct {
+	epoch    int16
+	sequence int32
+	// bumps is whether the producer gets a new epoch for each transaction, and so begins each at sequence 0.
+	bumps bool
+}
+
+// NoteAttempt is called before the coordinator is asked about a batch. If the batch is then refused, one that was
+// sent after it must not overtake it. NoteAttempt fails if the producer has been fenced.
+func (l *Log) NoteAttempt(b *Batch, bumps bool) error {
+	producer := b.Producer()
+	if err := l.checkEpoch(producer); err != nil || l.InTransaction(producer) {
+		return err
+	}
+	tried, again := l.attempts[producer.ID]
+	switch {
+	case !again:
+		tried = attempt{producer.Epoch, b.FirstSequence(), bumps}
+	case producer.Epoch > tried.epoch:
+		tried.epoch = producer.Epoch
+		tried.sequence = b.FirstSequence()
+	case producer.Epoch == tried.epoch:
+		tried.sequence = min(tried.sequence, b.FirstSequence())
+	}
+	if l.attempts == nil {
+		l.attempts = map[int64]attempt{}
+	}
+	l.attempts[producer.ID] = tried
+	return nil
+}
+
+func (l *Log) checkEpoch(p Producer) error {
+	if last := l.producers[p.ID].last; last != nil && p.Epoch < last.Producer().Epoch {
+		return protocol.Errorf(kerr.InvalidProducerEpoch, "producer %d is at epoch %d", p.ID, last.Producer().Epoch)
+	}
+	return nil
+}
 
 // CheckSequence checks a batch of an idempotent producer (KIP-98). If it is a retry, the result is the batch in
 // the log that it repeats. A batch from an older producer epoch, or one that leaves a gap, is refused.
 func (l *Log) CheckSequence(next *Batch) (repeated *Batch, _ error) {
 	h := &next.header
-	state, known := l.producers[h.ProducerID]
-	// Retention may have deleted the producer's records, so any sequence is accepted.
-	if !known {
-		return nil, nil
-	}
-	epoch := state.last.Producer().Epoch
-	if h.ProducerEpoch < epoch {
-		return nil, protocol.Errorf(kerr.InvalidProducerEpoch, "producer %d is at epoch %d", h.ProducerID, epoch)
-	}
 	// Markers and a group's offsets come from a coordinator, which does not number them.
-	if h.FirstSequence < 0 {
-		return nil, nil
+	if err := l.checkEpoch(next.Producer()); err != nil || h.FirstSequence < 0 {
+		return nil, err
 	}
+	state, known := l.producers[h.ProducerID]
 	var recent []*Batch
-	if h.ProducerEpoch == epoch {
+	if known && state.last.Producer() == next.Producer() {
 		recent = state.recent
 	}
-	var expected int32
 	for _, b := range recent {
 		if b.FirstSequence() == h.FirstSequence && b.lastSequence() == next.lastSequence() {
 			return b, nil
 		}
 	}
-	if len(recent) > 0 && recent[len(recent)-1].lastSequence() < math.MaxInt32 {
+	var expected int32
+	switch tried, waiting := l.attempts[h.ProducerID]; {
+	case waiting && h.FirstSequence > tried.sequence:
+		expected = tried.sequence
+	case !known && !tried.bumps:
+		// Retention may have deleted the producer's records, so any sequence is accepted.
+		expected = h.FirstSequence
+	case len(recent) > 0 && recent[len(recent)-1].lastSequence() < math.MaxInt32:
 		expected = recent[len(recent)-1].lastSequence() + 1
 	}
 	if h.FirstSequence != expected {

@@ -134,6 +134,9 @@ func (l *Log) LastMarker(id int64) *Batch { return l.producers[id].marker }
 // CheckMarker refuses a marker that comes too late. bumped is whether the coordinator raised the producer's epoch
 // for it, as it does since KIP-890. An open transaction with the marker's own epoch is then a later one.
 func (l *Log) CheckMarker(m Marker, bumped bool) error {
+	if err := l.checkEpoch(m.Producer); err != nil {
+		return err
+	}
 	if bumped && l.InTransaction(m.Producer) && m.Producer.Epoch < math.MaxInt16 {
 		return protocol.Errorf(kerr.InvalidProducerEpoch, "producer %d has begun its next transaction", m.Producer.ID)
 	}

@@ -98,6 +98,12 @@ func (b *Batch) checkHeader(rules Rules) error {
 		return protocol.Errorf(kerr.InvalidRecord, "the batch begins at offset %d: a producer numbers its records from 0", h.FirstOffset)
 	case b.checkSize(rules) != nil:
 		return b.checkSize(rules)
+	case b.checkIntact() != nil:
+		return b.checkIntact()
+	case h.NumRecords <= h.LastOffsetDelta:
+		return protocol.Errorf(kerr.InvalidRecord, "the batch has gaps, which only compaction may leave")
+	case h.Attributes&transactional != 0 && h.ProducerID < 0:
+		return protocol.Errorf(kerr.InvalidRecord, "the batch is part of a transaction, and has no producer id")
 	case h.Attributes&control != 0:
 		return protocol.Errorf(kerr.InvalidRecord, "only brokers write control batches")
 	case h.ProducerID >= 0 && h.FirstSequence < 0:
@@ -107,16 +113,24 @@ func (b *Batch) checkHeader(rules Rules) error {
 }
 
 // FromProducer parses what a Produce request has for one partition. That must be one whole batch, in today's format.
+// All else is for Validate to check.
 func FromProducer(src []byte) (*Batch, error) {
 	const magicAt = 16
 	if len(src) <= magicAt || src[magicAt] != 2 || int64(binary.BigEndian.Uint32(src[lengthEnd-4:])) != int64(len(src)-lengthEnd) {
 		return nil, protocol.Errorf(kerr.InvalidRecord, "a request holds one whole batch for each partition, in the format of Kafka 0.11 or later")
 	}
-	b, _, err := CutBatch(src)
-	if err == nil && b.header.NumRecords <= b.header.LastOffsetDelta {
-		return nil, protocol.Errorf(kerr.InvalidRecord, "the batch has gaps, which only compaction may leave")
-	}
-	return b, err
+	return frame(src)
+}
+
+// BeginsWithTransaction reports whether the first of a producer's batches is transactional, whatever follows it.
+func BeginsWithTransaction(src []byte) bool {
+	b, err := frame(src)
+	return err == nil && b.header.Attributes&transactional != 0
+}
+
+// AsksForTransaction reports whether a producer's batch needs the word of a transaction's coordinator.
+func (b *Batch) AsksForTransaction() bool {
+	return b.header.Attributes&transactional != 0 && b.header.ProducerID >= 0
 }
 
 // decode returns the records, and fails unless they are exactly what the header announces.

@@ -87,6 +87,9 @@ func (t *transaction) prepare(ctx context.Context, commit, bumps bool) (next par
 	if commit {
 		decision.State = kmsg.TransactionStatePrepareCommit
 	}
+	if !t.ongoing() {
+		decision.StartTimestamp = time.Now().UnixMilli()
+	}
 	decision.ClientTransactionVersion = 0
 	if bumps {
 		decision.ClientTransactionVersion = bumpingVersion
