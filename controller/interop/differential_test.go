@@ -1,11 +1,9 @@
 package interop
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -36,10 +34,7 @@ const (
 func TestDifferential(t *testing.T) {
 	t.Parallel()
 	jars(t)
-	var first, last uint64
-	if _, err := fmt.Sscanf(cmp.Or(os.Getenv("GOKRAFT_SEEDS"), "1-3"), "%d-%d", &first, &last); err != nil || last < first {
-		t.Fatal("GOKRAFT_SEEDS is no range: write it like 10-50, or 7-7 for one seed")
-	}
+	first, last := seedRange(t, "1-3")
 	tally := map[string]int{}
 	for seed := first; seed <= last; seed++ {
 		release := configs.LevelName([]metadata.FeatureLevel{configs.NewestLevel, configs.DefaultLevel, configs.OldestLevel}[seed%3])

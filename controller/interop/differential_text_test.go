@@ -76,7 +76,7 @@ func (s *side) answerLines(item reflect.Value, line string) (lines []string) {
 		switch name := field.Name; {
 		case name == "ErrorCode" && failed:
 			line += " " + kerr.TypedErrorForCode(int16(code.Int())).Message
-		case slices.Contains([]string{"Topic", "Partition", "ResourceType", "ResourceName", "User"}, name):
+		case slices.Contains([]string{"Topic", "Partition", "ResourceType", "ResourceName", "User", "Group", "TransactionalID"}, name):
 			line += " " + valueText(value)
 		case name == "Entity":
 			line += entityText(value)
@@ -142,6 +142,12 @@ func valueText(v reflect.Value) string {
 		return fmt.Sprintf("%q", v)
 	case kind == reflect.Array:
 		return metadata.UUID(v.Interface().([16]byte)).String()
+	case v.Type() == reflect.TypeFor[kmsg.ProduceRequestTopicPartition]():
+		p := v.Interface().(kmsg.ProduceRequestTopicPartition)
+		var header kmsg.RecordBatch
+		_ = header.ReadFrom(p.Records) // of a batch that is cut short, it shows what is there
+		header.Records = nil
+		return fmt.Sprintf("{Partition:%d Bytes:%d %v}", p.Partition, len(p.Records), header)
 	case kind == reflect.Slice:
 		for _, element := range v.Seq2() {
 			parts = append(parts, valueText(element))

@@ -34,18 +34,20 @@ func (d drawer) aclCreation() kmsg.Request {
 	return &kmsg.CreateACLsRequest{Creations: several(d, d.acl)}
 }
 
+func (d drawer) aclFilter() kmsg.DeleteACLsRequestFilter {
+	acl := d.acl()
+	return kmsg.DeleteACLsRequestFilter{
+		ResourceType: oneOf(d, acl.ResourceType, kmsg.ACLResourceTypeAny), ResourceName: rarely(d, 4, &acl.ResourceName, nil),
+		ResourcePatternType: oneOf(d, acl.ResourcePatternType, kmsg.ACLResourcePatternTypeAny,
+			kmsg.ACLResourcePatternTypeMatch),
+		Principal: oneOf(d, &acl.Principal, nil), Host: oneOf(d, &acl.Host, nil),
+		Operation:      oneOf(d, acl.Operation, kmsg.ACLOperationAny),
+		PermissionType: oneOf(d, acl.PermissionType, kmsg.ACLPermissionTypeAny),
+	}
+}
+
 func (d drawer) aclDeletion() kmsg.Request {
-	return &kmsg.DeleteACLsRequest{Filters: several(d, func() kmsg.DeleteACLsRequestFilter {
-		acl := d.acl()
-		return kmsg.DeleteACLsRequestFilter{
-			ResourceType: oneOf(d, acl.ResourceType, kmsg.ACLResourceTypeAny), ResourceName: rarely(d, 4, &acl.ResourceName, nil),
-			ResourcePatternType: oneOf(d, acl.ResourcePatternType, kmsg.ACLResourcePatternTypeAny,
-				kmsg.ACLResourcePatternTypeMatch),
-			Principal: oneOf(d, &acl.Principal, nil), Host: oneOf(d, &acl.Host, nil),
-			Operation:      oneOf(d, acl.Operation, kmsg.ACLOperationAny),
-			PermissionType: oneOf(d, acl.PermissionType, kmsg.ACLPermissionTypeAny),
-		}
-	})}
+	return &kmsg.DeleteACLsRequest{Filters: several(d, d.aclFilter)}
 }
 
 func (d drawer) quotaChange() kmsg.Request {
