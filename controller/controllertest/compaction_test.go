@@ -99,6 +99,19 @@ func TestCompactionComesByTimeAndBesideRetention(t *testing.T) {
 	})
 }
 
+func TestCompactionWaitsNoLongerThanItsMaximumLag(t *testing.T) {
+	runTable(t, "max.compaction.lag.ms=15000", func(c rig) {
+		producer := c.client()
+		for _, pair := range []string{"a=1", "a=2", "b=1"} {
+			c.put(producer, pair)
+		}
+		time.Sleep(12 * time.Second)
+		c.wantTable("0:a 1:a 2:b")
+		time.Sleep(20 * time.Second)
+		c.wantTable("1:a 2:b")
+	})
+}
+
 func TestCompactionSparesWhatIsYoungerThanItsLag(t *testing.T) {
 	runTable(t, "min.compaction.lag.ms=5000", func(c rig) {
 		c.put(c.client(), "a=1 a=2")

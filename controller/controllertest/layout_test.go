@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gokraft/gokraft/controller"
 	"github.com/gokraft/gokraft/controller/controllertest"
 	"github.com/gokraft/gokraft/metadata"
 )
@@ -99,6 +100,39 @@ func TestALayoutIsRebuilt(t *testing.T) {
 		if leader := c.Leader("orders", 0).ID(); leader != 0 {
 			t.Errorf("the leader is %d", leader)
 		}
+	})
+}
+
+func TestALayoutsCompactedTopicsStayCompacted(t *testing.T) {
+	var r records
+	for id := range metadata.NodeID(3) {
+		r.broker(id+1, "", false)
+	}
+	for topic, policy := range map[string]string{
+		"orders": "compact,delete", "__consumer_offsets": "compact", "__transaction_state": "compact",
+	} {
+		r.topic(topic, ledBy(1, 1, 2, 3))
+		r.config(metadata.TopicResource(topic), "cleanup.policy", policy)
+	}
+	run(t, controllertest.Options{Layout: r.image(t)}, func(c rig) {
+		same(c, "what is said of compaction", strings.Contains(strings.Join(c.Omissions(), " "), "cleanup.policy"), false)
+		c.put(c.client(), "a=1 b=1 a=2")
+		c.Compact("orders")
+		c.wantTable("1:b 2:a")
+
+		// The coordinators' own topics are compacted in production, and a new coordinator reads what is left.
+		w := c.wire().started()
+		for offset := range int64(3) {
+			c.must(w.commitOffset(offset, -1))
+			c.must(w.end(offset < 2))
+		}
+		c.Compact("__consumer_offsets")
+		c.Compact("__transaction_state")
+		same(c, "the records of the transactional id", len(c.Broker(2).Log("__transaction_state", 0).Records), 1)
+		c.Broker(1).Stop()
+		c.Settle()
+		same(c, "the offset", c.Committed("billing")[controller.TopicPartition{Topic: "orders"}], 1)
+		same(c, "the epoch", c.describeCheckout().ProducerEpoch, w.Epoch)
 	})
 }
 

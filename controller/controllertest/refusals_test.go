@@ -115,6 +115,14 @@ func TestABatchMustFitASegment(t *testing.T) {
 	})
 }
 
+func TestACompressedRecordMustFitItsLimit(t *testing.T) {
+	runOrdersWith(t, map[string]string{"max.decompressed.message.bytes": "2000"}, func(c rig) {
+		long := strings.Repeat("x", 2000)
+		c.wantError(c.tryWrite(c.client(kgo.ProducerBatchCompression(kgo.GzipCompression())), 0, long), kerr.InvalidRecord)
+		c.write(c.client(kgo.ProducerBatchCompression(kgo.NoCompression())), long)
+	})
+}
+
 func TestFlushedRecordsSurviveAPowerCut(t *testing.T) {
 	runOrdersWith(t, map[string]string{"flush.messages": "2"}, func(c rig) {
 		c.write(c.client(), "a", "b", "c")
@@ -148,9 +156,12 @@ func TestMetadataIsKafkas(t *testing.T) {
 	runOrdersWith(t, nil, func(c rig) {
 		client := c.client()
 		topics := ask[*kmsg.MetadataResponse](c, client, 1, &kmsg.MetadataRequest{
-			Topics:                           []kmsg.MetadataRequestTopic{{Topic: new("orders")}, {Topic: new("no good")}, {Topic: new("absent")}},
+			Topics: []kmsg.MetadataRequestTopic{
+				{Topic: new("orders")}, {Topic: new("no good")}, {Topic: new("absent")}, {Topic: new("orders")},
+			},
 			IncludeTopicAuthorizedOperations: true,
 		}).Topics
+		same(c, "topics, of which one was named twice", len(topics), 3)
 		same(c, "operations without an authorizer", topics[0].AuthorizedOperations, 0b1101_1111_1000)
 		c.wantError(kerr.ErrorForCode(topics[1].ErrorCode), kerr.InvalidTopicException)
 		c.wantError(kerr.ErrorForCode(topics[2].ErrorCode), kerr.UnknownTopicOrPartition)
