@@ -182,6 +182,9 @@ func TestABrokerShowsItsFixedConfigsAndKeepsThem(t *testing.T) {
 		altered, err := admin.AlterBrokerConfigs(c.Context(), []kadm.AlterConfig{{Name: "num.partitions", Value: new("2")}}, 2)
 		c.must(err)
 		c.wantError(altered[0].Err, kerr.InvalidRequest)
+		altered, err = admin.AlterBrokerConfigs(c.Context(), []kadm.AlterConfig{{Name: "cordoned.log.dirs", Value: new("")}})
+		c.must(err)
+		c.wantError(altered[0].Err, kerr.InvalidRequest)
 
 		want := map[string]string{
 			"num.partitions": "6", "default.replication.factor": "1", "auto.create.topics.enable": "false",

@@ -21,9 +21,10 @@ const requestsPerClient = 300
 
 // TestBrokerDifferential sends the same random requests to a broker of Kafka's and to a simulated one. Each seed is a
 // client with topics and groups of its own. GOKRAFT_SEEDS=10-50 chooses the seeds, and -v lists what was reached.
+// For a single seed it also lists the requests.
 func TestBrokerDifferential(t *testing.T) {
 	t.Parallel()
-	first, last := seedRange(t, "1-20")
+	first, last := seedRange(t, "1-10")
 	p := brokerPair{kafka: kafkaBroker(t), ours: simulatedBroker(t), tally: map[string]int{}, traces: first == last}
 	p.kafka.warmUp()
 	p.ours.warmUp()

@@ -3,6 +3,10 @@
 //
 // The output and the consumer's offsets are written in one transaction. So a record either has its output and counts
 // as consumed, or has none and is consumed again.
+//
+// The test needs franz-go's build tag for virtual time:
+//
+//	go test -tags synctests ./examples/exactly-once
 package pipeline
 
 import (

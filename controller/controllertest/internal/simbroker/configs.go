@@ -75,12 +75,22 @@ func (b *Broker) refuseOtherBrokers(item protocol.Item) error {
 func refuseFixedConfigs(request kmsg.Request) func(protocol.Item) error {
 	refusals := map[protocol.Item]error{}
 	eachConfigSet(request, func(of kmsg.ConfigResourceType, resource, name string) {
-		if _, known := configs.Lookup(of, name); !known && of == kmsg.ConfigResourceTypeBroker {
-			refusals[protocol.Item{ResourceType: of, Name: resource}] = protocol.Errorf(kerr.InvalidRequest,
+		item := protocol.Item{ResourceType: of, Name: resource}
+		switch _, known := configs.Lookup(of, name); {
+		case of != kmsg.ConfigResourceTypeBroker:
+		case !known:
+			refusals[item] = protocol.Errorf(kerr.InvalidRequest,
 				"%q cannot change while a broker runs: check its spelling, or see controllertest.Options", name)
+		case resource == "" && name == "cordoned.log.dirs":
+			refusals[item] = protocol.Errorf(kerr.InvalidRequest, "%q has no default for the cluster: set it for one broker", name)
 		}
 	})
-	return func(item protocol.Item) error { return refusals[item] }
+	return func(item protocol.Item) error {
+		if _, err := kmsg.ParseConfigResourceType(item.ResourceType.String()); err != nil {
+			return protocol.Errorf(kerr.InvalidRequest, "there are no resources of type %d", item.ResourceType)
+		}
+		return refusals[item]
+	}
 }
 
 // eachConfigSet visits the configs that a request gives a value, if it is one that alters configs.

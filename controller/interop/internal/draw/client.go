@@ -29,6 +29,8 @@ type Client struct {
 	sequences map[sequenceKey]int32
 	// trimmed has the topics from which it has asked to delete records.
 	trimmed map[string]bool
+	// limited has the topics for which it has set max.decompressed.message.bytes.
+	limited map[string]bool
 }
 
 // NewClient returns a client that has sent nothing yet. Its Image must be set before it draws a request.
@@ -36,7 +38,7 @@ func NewClient(name string, began time.Time, versions protocol.Versions) *Client
 	c := &Client{
 		Name: name, Began: began, Versions: versions,
 		members: map[string]*member{}, producers: map[string]producer{}, sequences: map[sequenceKey]int32{},
-		consumers: map[consumerKey]consumer{}, trimmed: map[string]bool{},
+		consumers: map[consumerKey]consumer{}, trimmed: map[string]bool{}, limited: map[string]bool{},
 	}
 	c.next = &kmsg.InitProducerIDRequest{TransactionalID: &c.TransactionalIDs()[0], TransactionTimeoutMillis: longTransaction}
 	return c
@@ -87,6 +89,7 @@ func clientKinds() []clientKind {
 		{kmsg.DeleteTopics, 1, d.absentTopicDeletion}, {kmsg.UnregisterBroker, 1, d.absentBrokerRemoval},
 		{kmsg.UpdateFeatures, 1, d.impossibleFeatureUpdate}, {kmsg.DescribeQuorum, 1, d.quorum},
 		{kmsg.AddRaftVoter, 1, d.voterAddition}, {kmsg.RemoveRaftVoter, 1, d.absentVoterRemoval},
+		{kmsg.UnregisterController, 1, d.absentControllerRemoval},
 	}
 }
 
@@ -126,6 +129,10 @@ func (c *Client) Learn(request kmsg.Request, response kmsg.Response) {
 		c.left(req, response.(*kmsg.LeaveGroupResponse))
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		c.heartbeatAnswered(req, response.(*kmsg.ConsumerGroupHeartbeatResponse))
+	case *kmsg.IncrementalAlterConfigsRequest:
+		if !req.ValidateOnly && req.Resources[0].Configs[0].Name == "max.decompressed.message.bytes" {
+			c.limited[req.Resources[0].ResourceName] = true
+		}
 	case *kmsg.DeleteRecordsRequest:
 		c.trimmed[req.Topics[0].Topic] = true
 	case *kmsg.ProduceRequest:

@@ -64,6 +64,10 @@ func (d clientDrawer) absentBrokerRemoval(int16) kmsg.Request {
 	return &kmsg.UnregisterBrokerRequest{BrokerID: oneOf[int32](d.drawer, nobody, -1)}
 }
 
+func (d clientDrawer) absentControllerRemoval(int16) kmsg.Request {
+	return &kmsg.UnregisterControllerRequest{ControllerID: nobody}
+}
+
 func (d clientDrawer) impossibleFeatureUpdate(int16) kmsg.Request {
 	return &kmsg.UpdateFeaturesRequest{TimeoutMillis: timeoutMillis, FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{{
 		Feature: oneOf(d.drawer, "metadata.version", "transaction.version", "unheard.of"), MaxVersionLevel: oneOf[int16](d.drawer, -1, 99),

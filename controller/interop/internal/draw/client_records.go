@@ -177,6 +177,9 @@ func (d clientDrawer) listOffsets(int16) kmsg.Request {
 		if at == newest && d.trimmed[topic.Topic] { // Kafka may name a record that is deleted
 			at = -1
 		}
+		if d.limited[topic.Topic] { // Kafka applies that limit to a search too
+			at = -2
+		}
 		topic.Partitions = append(topic.Partitions,
 			kmsg.ListOffsetsRequestTopicPartition{Partition: id, CurrentLeaderEpoch: d.leaderEpoch(), Timestamp: at})
 	}
@@ -198,7 +201,12 @@ func (d clientDrawer) epochEnd(int16) kmsg.Request {
 func (d clientDrawer) recordDeletion(int16) kmsg.Request {
 	topic := kmsg.DeleteRecordsRequestTopic{Topic: rarely(d.drawer, 20, d.topic(), "__consumer_offsets")}
 	for _, id := range d.partitions() {
-		topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsRequestTopicPartition{Partition: id, Offset: d.offset()})
+		offset := d.offset()
+		// A cut inside a batch of an open transaction would leave Kafka's last stable offset below the log's start.
+		if offset > 0 && d.transactedIn(topic.Topic, id) {
+			offset = -1
+		}
+		topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsRequestTopicPartition{Partition: id, Offset: offset})
 	}
 	return &kmsg.DeleteRecordsRequest{TimeoutMillis: timeoutMillis, Topics: []kmsg.DeleteRecordsRequestTopic{topic}}
 }

@@ -59,6 +59,15 @@ func (c *Client) produced(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) 
 	}
 }
 
+func (c *Client) transactedIn(topic string, partition int32) bool {
+	for key := range c.sequences {
+		if key.topic == topic && key.partition == partition && key.producer != idempotentProducer {
+			return true
+		}
+	}
+	return false
+}
+
 func (d clientDrawer) transactionalID() string {
 	own := d.TransactionalIDs()
 	return rarely(d.drawer, 25, rarely(d.drawer, 5, own[0], own[1]), "", "absent")

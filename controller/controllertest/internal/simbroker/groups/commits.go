@@ -78,7 +78,7 @@ func (s *Server) commit(
 				result.ErrorCode = kerr.UnknownTopicOrPartition.Code
 			case err != nil:
 			case len(value.Metadata) > maxOffsetMetadata:
-				coordinator.ensureGroup(req.Group) // Kafka has made the group by now
+				coordinator.group(req.Group) // Kafka has made the group by now
 				result.ErrorCode = kerr.OffsetMetadataTooLarge.Code
 			default:
 				records = append(records, partition.Record{
@@ -99,13 +99,6 @@ func (s *Server) commit(
 		}
 	}
 	return resp
-}
-
-// ensureGroup makes a classic group, unless there is one of either type.
-func (c *Coordinator) ensureGroup(id string) {
-	if c.consumers[id] == nil {
-		c.group(id)
-	}
 }
 
 // FetchOffsets returns committed offsets.

@@ -46,7 +46,7 @@ func (s *Server) CommitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCom
 	committed := s.commit(c, plain, err, func(records []partition.Record) error {
 		ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 		defer cancel()
-		c.ensureGroup(req.Group) // It exists from now on, even if the transaction aborts.
+		c.group(req.Group) // It exists from now on, even if the transaction aborts.
 		producer := partition.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
 		err := c.partition.ReplicateBatch(ctx, partition.NewBatch(records...).InTransactionOf(producer))
 		if errors.Is(err, kerr.InvalidProducerEpoch) {
