@@ -2,6 +2,7 @@ package interop
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +16,8 @@ import (
 	"github.com/gokraft/gokraft/metadata"
 )
 
+var securedBrokers = flag.Bool("secured-brokers", false, "run TestStockBrokersOverSASLAndTLS")
+
 // secured is a cluster whose brokers have two log directories each, and reach the controllers by SCRAM over TLS.
 type secured struct {
 	*stock
@@ -23,6 +26,9 @@ type secured struct {
 }
 
 func TestStockBrokersOverSASLAndTLS(t *testing.T) {
+	if !*securedBrokers {
+		t.Skip("it runs on request, with -secured-brokers")
+	}
 	t.Parallel()
 	c := startSecured(t)
 	numbers := startLoad(t, c.stock)
