@@ -42,7 +42,7 @@ func (c rig) groupType(admin *kgo.Client) string {
 // awaitConsumerGroup waits until billing is a stable consumer group, whose members have so many partitions each.
 func (c rig) awaitConsumerGroup(members, each int) (group kadm.DescribedConsumerGroup) {
 	c.t.Helper()
-	admin := kadm.NewClient(c.client())
+	admin := c.admin()
 	c.Eventually("the group to share out the partitions", func() bool {
 		described, _ := admin.DescribeConsumerGroups(c.Context(), "billing")
 		group = described["billing"]

@@ -54,7 +54,7 @@ func TestABatchWithoutMaxTimestampIsFoundAndKept(t *testing.T) {
 		c.must(c.produceEdited("unset", func(b *kmsg.RecordBatch) { b.MaxTimestamp = -1 }))
 		time.Sleep(2 * time.Second)
 		c.wantLog(1, "unset")
-		found, err := kadm.NewClient(c.client()).ListOffsetsAfterMilli(c.Context(), written.UnixMilli(), "orders")
+		found, err := c.admin().ListOffsetsAfterMilli(c.Context(), written.UnixMilli(), "orders")
 		c.must(err)
 		same(c, "the offset by time", found["orders"][0].Offset, 0)
 	})
@@ -261,7 +261,7 @@ func TestOffsetsAreDeletedOnceNobodyReadsTheirTopic(t *testing.T) {
 		c.read(consumer, 1)
 		c.must(consumer.CommitUncommittedOffsets(c.Context()))
 		deleteOffset := func() error {
-			deleted, err := kadm.NewClient(c.client()).DeleteOffsets(c.Context(), "billing", kadm.TopicsSet{"orders": {0: {}}})
+			deleted, err := c.admin().DeleteOffsets(c.Context(), "billing", kadm.TopicsSet{"orders": {0: {}}})
 			c.must(err)
 			return deleted["orders"][0]
 		}

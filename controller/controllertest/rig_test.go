@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -53,6 +54,19 @@ func (c rig) client(options ...kgo.Opt) *kgo.Client {
 	c.must(err)
 	c.t.Cleanup(client.Close)
 	return client
+}
+
+// admin knows only the running brokers. franz-go takes its seeds in turn for all its requests together, and fails
+// an admin request that happens to be given the same dead one twice.
+func (c rig) admin() *kadm.Client {
+	c.t.Helper()
+	var running []string
+	for _, b := range c.Brokers() {
+		if b.Running() {
+			running = append(running, b.Addr())
+		}
+	}
+	return kadm.NewClient(c.client(kgo.SeedBrokers(running...)))
 }
 
 func (c rig) must(err error) {

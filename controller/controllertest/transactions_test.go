@@ -93,7 +93,7 @@ func (c rig) wantWithMarkers(broker metadata.NodeID, want ...string) {
 
 func (c rig) describeCheckout() kadm.DescribedTransaction {
 	c.t.Helper()
-	described, err := kadm.NewClient(c.client()).DescribeTransactions(c.Context(), checkout)
+	described, err := c.admin().DescribeTransactions(c.Context(), checkout)
 	c.must(err)
 	c.must(described[checkout].Err)
 	return described[checkout]
@@ -224,7 +224,7 @@ func TestTransactionsAndProducersCanBeDescribed(t *testing.T) {
 		described := c.describeCheckout()
 		same(c, "the transaction", fmt.Sprint(described.State, described.Topics.Sorted()), "Ongoing[{orders [0]}]")
 
-		admin := kadm.NewClient(c.client())
+		admin := c.admin()
 		producers, err := admin.DescribeProducers(c.Context(), described.Topics)
 		c.must(err)
 		p := producers["orders"].Partitions[0].ActiveProducers[described.ProducerID]

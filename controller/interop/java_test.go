@@ -75,7 +75,8 @@ type wordCount struct {
 	sent, counted map[string]int
 }
 
-func (w *wordCount) send(lines int) {
+func (w *wordCount) send() {
+	const lines = 20
 	words := strings.Fields("to be or not to be that is the question")
 	var records []*kgo.Record
 	for i := range lines {
@@ -124,12 +125,12 @@ func TestKafkaStreamsCountsEachWordExactlyOnce(t *testing.T) {
 		t: t, cluster: c, sent: map[string]int{}, counted: map[string]int{},
 		client: franz(t, c.Addrs(), kgo.ConsumeTopics("counts"), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
 	}
-	w.send(20)
+	w.send()
 	w.awaitCounts()
 
 	// The broker that dies leads a partition of every topic, and has decided a commit that nobody else has heard of.
 	c.Requests(kmsg.EndTxn, controllertest.Match{Count: 1}).KillAfterPrepare()
-	w.send(20)
+	w.send()
 	c.Eventually("the coordinator's death", func() bool {
 		for _, b := range c.Brokers() {
 			if !b.Running() {
@@ -139,7 +140,7 @@ func TestKafkaStreamsCountsEachWordExactlyOnce(t *testing.T) {
 		}
 		return false
 	})
-	w.send(20)
+	w.send()
 	w.awaitCounts()
 
 	// The store is then rebuilt from what compaction has left of its changelog.
@@ -147,7 +148,7 @@ func TestKafkaStreamsCountsEachWordExactlyOnce(t *testing.T) {
 	must(t, err)
 	c.Eventually("the application to close", func() bool { return strings.Contains(app.Output(), "closed") })
 	c.Compact("word-count-totals-changelog")
-	w.send(20)
+	w.send()
 	w.awaitCounts()
 	if !strings.Contains(c.Timeline().String(), "compacts word-count-totals-changelog") {
 		t.Error("the changelog was not compacted")
