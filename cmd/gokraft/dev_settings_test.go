@@ -41,6 +41,7 @@ func TestDevListensAndAdvertisesWhereItIsTold(t *testing.T) {
 	gokraft(t, "dev", "--listen", "0.0.0.0").fails(exitMisuse, "give --advertise")
 	gokraft(t, "dev", "--listen", "localhost:9092").fails(exitMisuse, "give an IP address")
 	gokraft(t, "dev", "--advertise", "kafka:9092", "--", "true").fails(exitFailed, "without a port")
+	gokraft(t, "dev", "--advertise", strings.Repeat("k", 254), "--", "true").fails(exitFailed, "cannot be advertised")
 
 	// An advertised name opens nothing more.
 	o := operate(t, "--advertise", "localhost")

@@ -23,9 +23,17 @@ import (
 
 var seeds = flag.Uint64("seeds", 6, "how many seeds each random-fault trial runs")
 
+// seedCount is less with -short, as under the race detector.
+func seedCount() uint64 {
+	if testing.Short() {
+		return min(*seeds, 2)
+	}
+	return *seeds
+}
+
 // A seed fixes the faults and their times. Raft and the scheduler still vary from run to run.
 func TestRandomFaults(t *testing.T) {
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			refusals := new(refusalLog)

@@ -49,7 +49,10 @@ func newNetwork(o Options) *network {
 	return &network{Network: simnet.New(), tcp: o.TCP, ip: o.Listen, advertised: o.Advertise, ports: map[string]*loopback.Port{}}
 }
 
-var hostName = regexp.MustCompile(`^[\w.-]{1,253}$`)
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
+// longestHostName is not in the pattern, where it would take every start of a program 2 ms to compile.
+const longestHostName = 253
 
 func (o *Options) defaultAddresses() error {
 	if !o.TCP && (o.ControllerPort != 0 || o.Listen.IsValid() || o.Advertise != "") {
@@ -66,7 +69,7 @@ func (o *Options) defaultAddresses() error {
 		return fmt.Errorf("the controllers' ports would begin at %d: keep them all between 1 and 65535", o.ControllerPort)
 	case ip.IsUnspecified():
 		return fmt.Errorf("clients would be told to dial %s, which they cannot: advertise the host by which they reach this machine", ip)
-	case notIP != nil && !hostName.MatchString(o.Advertise):
+	case notIP != nil && (len(o.Advertise) > longestHostName || !hostName.MatchString(o.Advertise)):
 		return fmt.Errorf("%q cannot be advertised: give a host name or an IP address, without a port", o.Advertise)
 	}
 	return nil

@@ -139,7 +139,7 @@ func (o *owners) even(brokers []*controllertest.Broker) bool {
 }
 
 func TestShardsUnderRandomFaults(t *testing.T) {
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			o := &owners{t: t}

@@ -59,5 +59,8 @@ func (j Jars) Program(ctx context.Context, source string, args ...string) *exec.
 }
 
 func smallJVM() []string {
-	return []string{"-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"}
+	return []string{
+		"-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
+	}
 }
