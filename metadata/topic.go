@@ -2,8 +2,9 @@ package metadata
 
 import "iter"
 
-// chunkSize is how many partitions are copied when one of them changes.
-const chunkSize = 64
+// chunkSize is how many partitions are copied when one of them changes. With the allocator's header, 63 slots
+// fit its size class of 2 KiB. One more would take an eighth more memory.
+const chunkSize = 63
 
 // Topic is a topic and its partitions, as one Image has them.
 type Topic struct {
