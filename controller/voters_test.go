@@ -186,6 +186,7 @@ func TestANewcomerThatCannotCatchUpGetsNoVoteAndHoldsNothingUp(t *testing.T) {
 		join.Wait()
 		q.WantError(err, nil, "node 2 has not caught up")
 		wantVoters(q, 1)
+		q.Net.Delay("c1", "c2", 0) // Over a link that slow, the leader may rightly take it for a node that does not answer.
 		q.Start(2)
 		q.Must(q.Nodes[2].Join(q.Ctx))
 		wantVoters(q, 1, 2)
