@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -39,7 +40,10 @@ func (w Worker) Run(ctx context.Context, options ...kgo.Opt) error {
 	if err != nil {
 		return err
 	}
-	defer session.Close()
+	// A write that may have reached a broker outlasts its context. Only closing the client ends it.
+	closeSession := sync.OnceFunc(session.Close)
+	defer closeSession()
+	defer context.AfterFunc(ctx, closeSession)()
 	// Asking for the producer id aborts what the last run left open. Until then its offsets hold up the group.
 	_, _, err = session.Client().ProducerID(ctx)
 	for err == nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -59,6 +60,40 @@ func TestEachWordIsShoutedOnceThoughTheCoordinatorDies(t *testing.T) {
 		}
 		if got := strings.Join(shouts, " "); got != strings.ToUpper(text) || death.Hits() != 1 {
 			t.Errorf("read %q\n%v", got, c.Timeline())
+		}
+	})
+}
+
+func TestAWorkerStopsThoughItsWriteIsNeverAcknowledged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := controllertest.New(t, controllertest.Options{})
+		c.CreateTopic(controller.TopicSpec{Name: "words"})
+		c.CreateTopic(controller.TopicSpec{Name: "shouts"})
+		cluster := []kgo.Opt{kgo.SeedBrokers(c.Addrs()...), kgo.Dialer(c.Dial)}
+		client, err := kgo.NewClient(cluster...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer client.Close()
+		if err := client.ProduceSync(c.Context(), &kgo.Record{Topic: "words"}).FirstErr(); err != nil {
+			t.Fatal(err)
+		}
+
+		silence := c.Requests(kmsg.Produce, controllertest.Match{Topic: "shouts"}).DropReply()
+		worker := Worker{ID: "shouter-1", Group: "shouters", Input: "words", Transform: func(*kgo.Record) []*kgo.Record {
+			return []*kgo.Record{{Topic: "shouts"}}
+		}}
+		ctx, stop := context.WithCancel(c.Context())
+		ended := make(chan error, 1)
+		go func() { ended <- worker.Run(ctx, cluster...) }()
+		c.Eventually("the worker to write", func() bool { return silence.Hits() > 0 })
+		stop()
+		select {
+		case <-ended:
+		case <-time.After(20 * time.Second):
+			t.Error("the worker is still running")
+			silence.Undo()
+			<-ended
 		}
 	})
 }
