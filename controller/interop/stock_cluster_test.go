@@ -202,7 +202,20 @@ func (c *stock) createTopic(t *testing.T, name string, partitions int32, configs
 func (c *stock) propagate(t *testing.T) {
 	c.markers++
 	topic := marker(c.markers)
-	c.createTopic(t, topic, 1, nil)
+	// The replicas are named. Otherwise, while one of Kafka's brokers is fenced, its place could go to
+	// labelledBroker, which is fenced too and never runs.
+	replicas := slices.Sorted(maps.Keys(c.brokers))[:3]
+	request := &kmsg.CreateTopicsRequest{TimeoutMillis: 15_000, Topics: []kmsg.CreateTopicsRequestTopic{{
+		Topic: topic, NumPartitions: -1, ReplicationFactor: -1,
+		ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: replicas}},
+	}}}
+	eventually(t, "topic "+topic+" is created", func() error {
+		response, err := request.RequestWith(attempt(t), c.client)
+		if err != nil || response.Topics[0].ErrorCode == kerr.TopicAlreadyExists.Code {
+			return err
+		}
+		return kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	})
 	for id := range c.brokers {
 		eventually(t, fmt.Sprintf("broker %d knows of %s", id, topic), func() error {
 			c.wantAllRunning(t)
