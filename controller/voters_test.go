@@ -186,10 +186,37 @@ func TestANewcomerThatCannotCatchUpGetsNoVoteAndHoldsNothingUp(t *testing.T) {
 		join.Wait()
 		q.WantError(err, nil, "node 2 has not caught up")
 		wantVoters(q, 1)
-		q.Net.Delay("c1", "c2", 0) // Over a link that slow, the leader may rightly take it for a node that does not answer.
+		q.Net.Delay("c1", "c2", 0) // The leader would refuse it over a link that slow.
 		q.Start(2)
 		q.Must(q.Nodes[2].Join(q.Ctx))
 		wantVoters(q, 1, 2)
+	})
+}
+
+func setRoundTrip(q *quorum, a, b metadata.NodeID, roundTrip time.Duration) {
+	q.Net.Delay(quorumtest.Host(a), quorumtest.Host(b), roundTrip/2)
+	q.Net.Delay(quorumtest.Host(b), quorumtest.Host(a), roundTrip/2)
+}
+
+func TestNoChangeOfVotersMakesTheLeaderDependOnALinkTooSlowForItsLease(t *testing.T) {
+	quorumtest.Run(t, 1, func(q *quorum) {
+		q.StartAll()
+		q.Start(2, 3)
+		admin := q.Dial("admin")
+		term := q.Nodes[q.Active()].Status().Term
+		setRoundTrip(q, 1, 2, 450*time.Millisecond)
+		setRoundTrip(q, 1, 3, 390*time.Millisecond)
+
+		q.WantError(admin.AddVoter(q.Ctx, 2, "c2:9093"), kerr.InvalidRequest, "within 400ms", "slow links")
+		q.Must(admin.AddVoter(q.Ctx, 3, "c3:9093"))
+		q.Must(admin.AddVoter(q.Ctx, 2, "c2:9093")) // Nodes 1 and 3 are a majority without it.
+		q.WantError(admin.RemoveVoter(q.Ctx, 3), kerr.InvalidRequest, "within 400ms")
+
+		time.Sleep(time.Minute)
+		wantVoters(q, 1, 2, 3)
+		if now := q.Nodes[1].Status().Term; now != term {
+			q.Errorf("the term has risen from %d to %d", term, now)
+		}
 	})
 }
 

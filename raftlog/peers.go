@@ -24,6 +24,8 @@ type progress struct {
 	// confirmed is when we sent the last request that it answered. The time of the reply would
 	// be too late: the follower may have voted for another node while that was on its way.
 	confirmed time.Time
+	// roundTrip is how long that request took.
+	roundTrip time.Duration
 }
 
 func newPeers(life *lifetime) *peers {
@@ -66,6 +68,7 @@ func (p *peers) confirm(follower token, term Term, sent time.Time, match Index) 
 	known.match = max(known.match, match)
 	if sent.After(known.confirmed) {
 		known.confirmed = sent
+		known.roundTrip = time.Since(sent)
 	}
 	p.followers[follower] = known
 }

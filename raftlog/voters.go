@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
 
-// catchUpPoll is how often the leader looks at a newcomer's progress.
-const catchUpPoll = 5 * time.Millisecond
+const (
+	// catchUpPoll is how often the leader looks at a newcomer's progress.
+	catchUpPoll  = 5 * time.Millisecond
+	anyRoundTrip = time.Duration(math.MaxInt64)
+)
 
 // voterChanges is what adding and removing voters needs beyond a Leadership.
 type voterChanges struct {
@@ -55,7 +59,7 @@ func (s *Leadership) AddVoterIf(ctx context.Context, id NodeID, addr string, dir
 			return err
 		}
 		if old, replaces := s.voterOf(id); replaces {
-			if s.countAnswering(ctx, []token{old}, 1) > 0 {
+			if s.countAnswering(ctx, []token{old}, 1, anyRoundTrip) > 0 {
 				return refusef("voter %d is alive, with directory %s: give the new node another id, "+
 					"or remove that one first", id, old.directory())
 			}
@@ -191,13 +195,15 @@ func (s *Leadership) progressOf(member token) progress {
 	return progress{}
 }
 
-// countAnswering counts the members that answer from now on. It waits an election timeout for enough of them.
-func (s *Leadership) countAnswering(ctx context.Context, members []token, enough int) (count int) {
+// countAnswering counts the members that answer from now on, each within a round trip of at most slowest.
+// It waits an election timeout for enough of them.
+func (s *Leadership) countAnswering(ctx context.Context, members []token, enough int, slowest time.Duration) (count int) {
 	began := time.Now()
 	for {
 		count = 0
 		for _, member := range members {
-			if member == s.proposer.self || s.progressOf(member).confirmed.After(began) {
+			known := s.progressOf(member)
+			if member == s.proposer.self || known.confirmed.After(began) && known.roundTrip <= slowest {
 				count++
 			}
 		}
@@ -207,20 +213,22 @@ func (s *Leadership) countAnswering(ctx context.Context, members []token, enough
 	}
 }
 
-// checkMajority refuses a change unless a majority of the voters after it answers. A change counts
-// as soon as it is appended, so a quorum that cannot commit it cannot undo it either.
+// checkMajority refuses a change unless a majority of the voters after it answers, and soon enough for a leader to stay.
+// A change counts as soon as it is appended, so a quorum that cannot commit it cannot undo it either.
 func (s *Leadership) checkMajority(ctx context.Context, after []token) error {
 	needed := len(after)/2 + 1
-	count := s.countAnswering(ctx, after, needed)
+	// Within each lease, Raft must pause between two requests and get the answer to the second.
+	slowest := s.proposer.tuning.LeaseTimeout * 4 / 5
+	count := s.countAnswering(ctx, after, needed, slowest)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case len(after) == 0:
 		return refusef("the last voter cannot be removed: add another first")
 	case count < needed:
-		return refusef("that would cost the majority, since only %d of the %d voters then would answer: "+
-			"restart or remove the missing ones first (%v)",
-			count, len(after), s.proposer.voterChanges.status())
+		return refusef("that would cost the majority, since only %d of the %d voters then would answer within %v: "+
+			"restart or remove the missing ones first, or raise the election and lease timeouts for slow links (%v)",
+			count, len(after), slowest, s.proposer.voterChanges.status())
 	}
 	return nil
 }
