@@ -39,3 +39,8 @@ fails ./controller/broker TestAQuorumThatWasFoundedAnewIsRefusedHoweverLongItsLo
 mutant broker-knows-its-offset
 edit controller/broker/history.go 'return now.NextOffset >= h.NextOffset && ' 'return '
 fails ./controller/broker TestAnOlderCopyOfTheControllersDirectoryIsRefused
+
+mutant foreign-snapshot
+edit raftlog/internal/disk/snapshots.go 'header.Directory != "" && header.Directory != s.owner.String()' 'false'
+saying 'got the error <nil>'
+fails ./raftlog TestABadDirectoryIsRefusedAndLeftAsItWas

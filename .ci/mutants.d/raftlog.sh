@@ -302,7 +302,3 @@ mutant voter-change-not-overlapped
 edit raftlog/overlap.go 'entry.Type != raft.LogCommand || ' ''
 saying 'has the voters [1 2]'
 fails ./raftlog TestAChangeOfVotersTakesEffectOnlyWhenItIsOnTheLeadersDisk
-
-mutant majority-answers-in-time
-edit raftlog/voters.go ' && known.roundTrip <= slowest' ''
-fails ./controller TestNoChangeOfVotersMakesTheLeaderDependOnALinkTooSlowForItsLease

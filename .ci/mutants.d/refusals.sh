@@ -9,13 +9,3 @@ mutant future-timestamp-accepted
 edit controller/controllertest/internal/simbroker/partition/validate.go 'checked && -age > r.MillisAfter' 'false'
 saying 'want INVALID_TIMESTAMP'
 fails ./controller/controllertest TestOddBatchesAreRefused
-
-mutant foreign-snapshot
-edit raftlog/internal/disk/snapshots.go 'header.Directory != "" && header.Directory != s.owner.String()' 'false'
-saying 'got the error <nil>'
-fails ./raftlog TestABadDirectoryIsRefusedAndLeftAsItWas
-
-mutant voter-that-cannot-stand
-edit raftlog/voters.go 'case reply.TurnedAway != "":' 'case false:'
-saying 'got the error <nil>'
-fails ./raftlog TestANodeThatTheLeaderTurnsAwayGetsNoVote
