@@ -13,7 +13,8 @@ import (
 
 // The layout of the journal; see docs/storage-format.md.
 const (
-	journalSize = 1 << 20
+	// The write that finds the journal full waits for bbolt. With 1,023 pages, too few do so to show at the 99th percentile.
+	journalSize = 4 << 20
 	// A disk writes a sector whole or not at all, but the sectors of one write in any order.
 	sectorSize = 512
 	// Each write begins a page, so that the system never writes out again what has been acknowledged.
@@ -33,6 +34,8 @@ type journal struct {
 	generation uint64
 	// next is the sector at which the next write begins.
 	next int
+	// msgpack is kept, since it remembers how each type is encoded.
+	msgpack codec.MsgpackHandle
 }
 
 // createJournal puts an empty journal in the place of any other. All of it is written now, so that
@@ -55,7 +58,7 @@ func (j *journal) header() []byte {
 // append returns when the entries have been flushed. If they do not fit, it writes nothing.
 func (j *journal) append(entries []*raft.Log) (fit bool, _ error) {
 	var encoded []byte
-	if err := codec.NewEncoderBytes(&encoded, new(codec.MsgpackHandle)).Encode(entries); err != nil {
+	if err := codec.NewEncoderBytes(&encoded, &j.msgpack).Encode(entries); err != nil {
 		return false, err
 	}
 	count := (len(encoded) + pieceSize - 1) / pieceSize
@@ -128,7 +131,7 @@ func parseJournal(whole []byte, owner ID) (entries []*raft.Log, _ error) {
 			continue
 		}
 		var written []*raft.Log
-		if err := codec.NewDecoderBytes(encoded, new(codec.MsgpackHandle)).Decode(&written); err != nil {
+		if err := codec.NewDecoderBytes(encoded, &j.msgpack).Decode(&written); err != nil {
 			return nil, err
 		}
 		entries = append(entries, written...)

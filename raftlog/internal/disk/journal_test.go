@@ -269,9 +269,9 @@ func TestSmallWritesReachBoltOnlyWhenTheJournalIsFull(t *testing.T) {
 	d := openDisk(t, dir)
 	defer d.Close()
 	bolt := d.Store.db.(*journaled).database
-	for index := uint64(1); index <= 300; index++ {
+	for index := uint64(1); index <= 1100; index++ {
 		must(t, d.Store.PutEntries([]*raft.Log{entryOf(index, 1, 100)}))
-		if last, _ := bolt.LastIndex(); last != index/256*256 {
+		if last, _ := bolt.LastIndex(); last != index/1024*1024 {
 			t.Fatalf("after entry %d bbolt ends at %d", index, last)
 		}
 	}
@@ -296,7 +296,7 @@ func TestTheStoreAgreesWithAPlainListThroughCrashes(t *testing.T) {
 			case choice < 6 || len(list) == 0:
 				var entries []*raft.Log
 				for range 1 + random.IntN(3) {
-					entries = append(entries, entryOf(next, step, 1<<random.IntN(20)))
+					entries = append(entries, entryOf(next, step, 4<<random.IntN(20)))
 					next++
 				}
 				must(t, d.Store.PutEntries(entries))
