@@ -106,11 +106,26 @@ func ourNodes(program gokraft.Program) nodeMaker {
 			return s.Process
 		}, liveHeap: func(ctx context.Context) (float64, error) {
 			// Go sets the next collection GOGC percent above what the last one left, stacks included.
-			metrics, err := get(ctx, "http://"+web+"/metrics")
+			metrics, err := metricsAfterCollection(ctx, "http://"+web+"/metrics")
 			next, err := numberIn(metrics, `\ngo_memstats_next_gc_bytes (\S+)`, err)
 			percent, err := numberIn(metrics, `\ngo_gc_gogc_percent (\S+)`, err)
 			return next / (1 + percent/100), err
 		}}, err
+	}
+}
+
+// metricsAfterCollection asks until the answers' own garbage has caused a collection. An earlier one
+// may have run in the middle of the work, and would count the buffers of that moment as live.
+func metricsAfterCollection(ctx context.Context, url string) ([]byte, error) {
+	for first := -1.0; ; {
+		metrics, err := get(ctx, url)
+		collections, err := numberIn(metrics, `\ngo_gc_duration_seconds_count (\S+)`, err)
+		if first < 0 {
+			first = collections
+		}
+		if err != nil || collections > first {
+			return metrics, err
+		}
 	}
 }
 
