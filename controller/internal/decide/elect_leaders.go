@@ -66,8 +66,8 @@ func (d *draft) electEverywhere(mode isr.Mode) []kmsg.ElectLeadersResponseTopic 
 }
 
 // electInTopic answers for the partitions of one topic. If the topic was not found, each gets topicErr.
-func (d *draft) electInTopic(topic metadata.Topic, topicErr error, ids []int32, mode isr.Mode) (results []kmsg.ElectLeadersResponseTopicPartition) {
-	results = slices.Grow(results, len(ids))
+func (d *draft) electInTopic(topic metadata.Topic, topicErr error, ids []int32, mode isr.Mode) []kmsg.ElectLeadersResponseTopicPartition {
+	results := make([]kmsg.ElectLeadersResponseTopicPartition, 0, len(ids))
 	for id := range withinLimits(d, ids) {
 		err := topicErr
 		if err == nil {
