@@ -98,7 +98,7 @@ func TestLinearizable(t *testing.T) {
 				}
 			}
 			t.Logf("%d operations, %d of unknown outcome", h.count, h.unknown)
-			if h.count < 100 {
+			if h.tooShort() {
 				t.Error("that is too few to show anything")
 			}
 		})
@@ -111,6 +111,12 @@ type history struct {
 	mu             sync.Mutex
 	byTopic        map[string][]porcupine.Operation
 	count, unknown int
+}
+
+func (h *history) tooShort() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.count < 100
 }
 
 func (h *history) do(ctx context.Context, client *controller.Client, c call) error {
@@ -225,7 +231,8 @@ func (n *faultInjector) run(h *history, seed uint64) {
 			}
 		})
 	}
-	for range 25 {
+	// Some seeds take the majority away early, and mend nothing for long. Those get more time.
+	for faults := 0; faults < 25 || faults < 100 && h.tooShort(); faults++ {
 		n.injectFault()
 		time.Sleep(time.Duration(n.IntN(2500)) * time.Millisecond)
 	}
