@@ -3,8 +3,6 @@ package raftlog
 import (
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -56,11 +54,7 @@ func TestAStaleTailDoesNotSurviveACrashBeforeTheWipe(t *testing.T) {
 			inScript(t, func(s *script, last uint64) {
 				s.append(2, last, 1, last, slices.Repeat([]string{"uncommitted"}, tail)...)
 				s.append(3, 0, 0, 0)
-				path := filepath.Join(s.dir(2), boltFile)
-				unwiped := s.files(path)[path]
-				s.install(3, last+10, "committed")
-				s.kill(2)
-				s.must(os.WriteFile(path, []byte(unwiped), 0o600))
+				s.installAndCrashBeforeTheWipe(3, last+10, "committed")
 				s.start(2)
 				s.wantNoStaleEntries()
 				s.append(3, last+10, 3, last+11, "next")

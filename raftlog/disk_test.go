@@ -22,9 +22,10 @@ import (
 
 // The names in a data directory, as docs/storage-format.md gives them.
 const (
-	metaFile  = "meta.properties"
-	boltFile  = "raft.db"
-	formatKey = "gokraft.format.version"
+	metaFile    = "meta.properties"
+	boltFile    = "raft.db"
+	journalFile = "raft.journal"
+	formatKey   = "gokraft.format.version"
 )
 
 // faultyDisk is a disk.Device that fails or stalls when it is told to.

@@ -312,8 +312,10 @@ func TestHandOverGoesToTheChosenVoterOrLeavesTheLeaderLeading(t *testing.T) {
 
 // Remedy close-connections: without it, the node goes on reading from the peer, and Kill waits for that.
 func TestKillCutsThePeersConnections(t *testing.T) {
-	inScript(t, func(s *script, last uint64) {
-		s.append(2, last, 1, last)
+	inScript(t, func(s *script, _ uint64) {
+		_, err := scriptStream{script: s}.Dial("", 0) // The connection stays open and idle.
+		s.must(err)
+		synctest.Wait()
 		began := time.Now()
 		s.kill(2)
 		if took := time.Since(began); took > 0 {

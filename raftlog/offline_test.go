@@ -75,11 +75,7 @@ func TestARetiredDirectoryIsReadButNotOpened(t *testing.T) {
 func TestReplayPassesOverALogThatASnapshotHasReplaced(t *testing.T) {
 	inScript(t, func(s *script, last uint64) {
 		s.append(2, last, 1, last, slices.Repeat([]string{"uncommitted"}, 20)...)
-		path := filepath.Join(s.dir(2), boltFile)
-		unwiped := s.files(path)[path]
-		s.install(3, last+10, "committed")
-		s.kill(2)
-		s.must(os.WriteFile(path, []byte(unwiped), 0o600))
+		s.installAndCrashBeforeTheWipe(3, last+10, "committed")
 		s.wantReplayed(s.dir(2), "committed")
 	})
 }

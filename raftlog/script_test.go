@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -104,6 +106,18 @@ func (s *script) install(term, index uint64, entries ...string) {
 	state, err := json.Marshal(entries)
 	s.must(err)
 	s.must(s.installWith(term, index, len(state), bytes.NewReader(state)))
+}
+
+// installAndCrashBeforeTheWipe leaves node 2 stopped, with the new snapshot and the log that it had before.
+func (s *script) installAndCrashBeforeTheWipe(term, index uint64, entries ...string) {
+	s.Helper()
+	unwiped := s.files(s.dir(2))
+	s.install(term, index, entries...)
+	s.kill(2)
+	for _, name := range []string{metaFile, boltFile, journalFile} {
+		path := filepath.Join(s.dir(2), name)
+		s.must(os.WriteFile(path, []byte(unwiped[path]), 0o600))
+	}
 }
 
 func (s *script) wantApplied(want ...string) {

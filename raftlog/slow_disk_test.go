@@ -77,7 +77,7 @@ func (q *quorum) wantStillLeading(leadership *Leadership) {
 	}
 }
 
-// Remedy heartbeats-answered-aside: without it, the leader steps down while its followers wait for their disks.
+// Remedy heartbeats-answered-aside: without it, the leader loses its lease while its followers wait for their disks.
 func TestAPauseOfAnyDisksChangesNoLeader(t *testing.T) {
 	for _, paused := range [][]NodeID{{1}, {2}, {1, 2}, {2, 3}, {1, 2, 3}} {
 		for _, oneIsDown := range []bool{false, true} {
@@ -90,11 +90,14 @@ func TestAPauseOfAnyDisksChangesNoLeader(t *testing.T) {
 					for _, id := range paused {
 						q.disks[id].pauseAt.Store(q.disks[id].writes.Load() + write + 1)
 					}
-					q.must(<-q.proposeInBackground(leadership, fmt.Sprintf("%*d", 2000<<write, 0)))
-					time.Sleep(longestPause / 2)
-					if _, valid := leadership.Lease(); !valid {
-						q.Fatalf("the lease has lapsed while %v were paused", paused)
+					proposed := q.proposeInBackground(leadership, fmt.Sprintf("%*d", 2000<<write, 0))
+					for range 20 {
+						time.Sleep(longestPause / 10)
+						if _, valid := leadership.Lease(); !valid {
+							q.Fatalf("the lease has lapsed while %v were paused", paused)
+						}
 					}
+					q.must(<-proposed)
 					q.wantStillLeading(leadership)
 				}
 			})

@@ -20,5 +20,5 @@ fails ./controller TestNothingNewIsStoredUntilEveryVoterCanKeepIt
 
 mutant directory-keeps-version-1
 edit raftlog/log.go 'state = markingFormat(state, l.disk)' ''
-saying 'gokraft.format.version=2'
+saying 'gokraft.format.version=102'
 fails ./controller TestNothingNewIsStoredUntilEveryVoterCanKeepIt
