@@ -11,7 +11,7 @@ import (
 // answerHeartbeat answers at once, on the connection's goroutine, and changes nothing itself.
 //
 // Remedy heartbeats-answered-aside: the main loop waits for the disk, and a leader that gets no
-// answer meanwhile steps down. The answer says only that this node knows of no later term. Raft
+// answer meanwhile loses its lease. The answer says only that this node knows of no later term. Raft
 // raises its term before it votes in one, so that is all that [Leadership.Lease] needs.
 //
 // Whatever follows from a heartbeat, such as a new term or leader, is left to the main loop. If that
