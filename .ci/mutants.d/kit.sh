@@ -83,3 +83,8 @@ fails ./controller/controllertest/internal/audit TestCheckChange
 mutant audit-allows-leader-without-new-epoch
 edit controller/controllertest/internal/audit/image.go 'p.LeaderEpoch == before.LeaderEpoch' 'false'
 fails ./controller/controllertest/internal/audit TestCheckChange
+
+mutant port-in-use-is-not-waited-for
+edit controller/controllertest/internal/loopback/loopback.go '!errors.Is(err, syscall.EADDRINUSE)' 'true || errors.Is(err, syscall.EADDRINUSE)'
+saying 'address already in use'
+fails ./controller/controllertest/internal/loopback TestAPortThatAChildProcessStillSharesIsWaitedFor

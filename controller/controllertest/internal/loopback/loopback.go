@@ -9,7 +9,12 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+	"syscall"
+	"time"
 )
+
+// inUseWait is how long a port that is in use gets to become free.
+const inUseWait = time.Second
 
 // Port is a port, usually on loopback, that refuses connections unless it is being forwarded.
 type Port struct {
@@ -21,13 +26,12 @@ type Port struct {
 
 // Reserve takes a port, or any free one for 0.
 func Reserve(ip netip.Addr, number int) (*Port, error) {
-	ctx := context.Background()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(ip.String(), strconv.Itoa(number)))
+	listener, err := listen(net.JoinHostPort(ip.String(), strconv.Itoa(number)))
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
-	near, err := new(net.Dialer).DialContext(ctx, "tcp", listener.Addr().String())
+	near, err := new(net.Dialer).DialContext(context.Background(), "tcp", listener.Addr().String())
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +45,19 @@ func Reserve(ip netip.Addr, number int) (*Port, error) {
 			return &Port{netip.AddrPortFrom(ip, taken), []net.Conn{near, far}}, nil
 		}
 		_ = far.Close() // a client that was waiting for this port
+	}
+}
+
+// listen outwaits a listener that we have just closed. If another test was starting a program at that
+// moment, the child process has a copy of the socket, which keeps the port until the program is loaded.
+func listen(addr string) (net.Listener, error) {
+	deadline := time.Now().Add(inUseWait)
+	for {
+		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(deadline) {
+			return listener, err
+		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -60,7 +77,7 @@ type DialFunc func(ctx context.Context, network, addr string) (net.Conn, error)
 // Forward leads the port's connections to a simulated listener, which it takes
 // over. Closing the result closes that listener, the port and those connections.
 func (p *Port) Forward(simulated net.Listener, dial DialFunc) (net.Listener, error) {
-	outside, err := new(net.ListenConfig).Listen(context.Background(), "tcp", p.addr.String())
+	outside, err := listen(p.addr.String())
 	if err != nil {
 		return nil, errors.Join(err, simulated.Close())
 	}
